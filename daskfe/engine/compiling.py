@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+import numba.extending
+from llvmlite import ir
 
 P = ParamSpec("P")
 T = TypeVar("T")
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.intrinsic
 
 
 def compiled(kernel: Callable[P, T]) -> Callable[P, T]:
@@ -17,3 +20,16 @@ def compiled(kernel: Callable[P, T]) -> Callable[P, T]:
         return cast(Callable[P, T], jit(kernel, cache=True))
     except RuntimeError:  # a read-only install with no writable home has nowhere to keep a cache
         return cast(Callable[P, T], jit(kernel))
+
+
+def spread(builder: Any, number: Any, lanes: int) -> Any:
+    """For an intrinsic: a vector of one number."""
+    index = ir.IntType(32)
+    first = builder.insert_element(ir.Constant(ir.VectorType(number.type, lanes), None), number, index(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(index, lanes), None))
+
+
+def multiply_add(builder: Any, number: Any, vector: Any, total: Any) -> Any:
+    """For an intrinsic: number * vector + total."""
+    product = builder.fmul(spread(builder, number, vector.type.count), vector, flags=["contract"])
+    return builder.fadd(product, total, flags=["contract"])

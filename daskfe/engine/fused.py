@@ -1,81 +1,101 @@
-"""The compiled thin products. They have a module to themselves so that numba loads only when it is needed.
+"""The compiled dense products. They have a module to themselves so that numba loads only when it is needed.
 
-BLAS copies the tile for each thin product. These read it in place, three rows against four vectors at a time,
-which fills the sixteen vector registers of AVX2. Vectors come in fours.
+BLAS copies a tile for each product, which takes longer than a thin product does. These read it in place.
 """
 
 import numpy as np
 
-from daskfe.engine.arrays import Array
+from daskfe.engine.arrays import Array, aligned_zeros
 from daskfe.engine.compiling import compiled
+from daskfe.engine.patch import ROWS, add_patch, add_streamed_patch
+from daskfe.engine.products import COLUMNS
 
-_PANEL_BYTES = 16_384  # of one row, so that the vectors' panels stay in the cache
-_WIDE_ROWS = 24  # share each panel
+_BAND = 2048  # columns, whose part of the vectors stays in the second-level cache
+_GROUP = 32  # rows, which are still in the cache on the way back
+_FIBRES = 128  # that are packed at once, so that a panel of them stays in the first-level cache
 
 
-def products(tile: Array, vectors: Array | None, weights: Array | None, back: bool) -> Array:
-    """`tile @ vectors.T`; with `back`, `vectors @ tile.T @ tile`; or, given weights, `weights.T @ tile`."""
-    view = tile.view()
-    view.flags.writeable = False  # as a mapped chunk is, or numba would compile twice
-    given = weights if vectors is None else vectors.T
-    assert given is not None
-    dots, nothing = np.zeros((len(tile) + 2, given.shape[1]), tile.dtype), np.empty((0, 0), tile.dtype)
-    if weights is not None:
-        dots[: len(tile)] = weights
-    sums = np.zeros((given.shape[1], tile.shape[1]), tile.dtype) if back else nothing
-    _products(view, nothing if vectors is None else vectors, dots, sums)
-    return sums if back else dots[: len(tile)]
+def thin_product(tile: Array, vectors: Array, sums: Array | None = None) -> Array:
+    """`tile @ vectors`, for a multiple of `COLUMNS`. Its transpose times `tile` is added to `sums`."""
+    dots = aligned_zeros((len(tile), vectors.shape[1]), tile.dtype)
+    _thin_product(_read_only(tile), _read_only(vectors), dots, dots[:0] if sums is None else sums)
+    return dots
+
+
+def add_weighted(tile: Array, weights: Array, sums: Array) -> None:
+    """`sums += weights.T @ tile`."""
+    _add_weighted(_read_only(tile), _read_only(np.ascontiguousarray(weights)), sums)
+
+
+def _read_only(values: Array) -> Array:
+    """As a mapped chunk is, or numba would compile twice."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
 
 
 @compiled
-def _products(tile: Array, vectors: Array, dots: Array, sums: Array) -> None:
-    size, zero, last = tile.shape[1], tile.dtype.type(0), len(tile) - 1
-    panels = -(-size * tile.itemsize // _PANEL_BYTES)
-    width, height = 32 * -(-size // (32 * panels)), 3 if panels == 1 else _WIDE_ROWS
-    for top in range(0, len(tile), height):
-        rows = range(top, min(top + height, len(tile)), 3)
-        for start in range(0, size, width):
-            own = slice(start, start + width)
-            for row in rows:
-                a, b, c = tile[row][own], tile[min(row + 1, last)][own], tile[min(row + 2, last)][own]
-                for k in range(0, len(vectors), 4):
-                    p, q, r, s = (
-                        vectors[k][own],
-                        vectors[k + 1][own],
-                        vectors[k + 2][own],
-                        vectors[k + 3][own],
-                    )
-                    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = zero
-                    for j in range(len(a)):
-                        a0, b0, c0 = a0 + a[j] * p[j], b0 + b[j] * p[j], c0 + c[j] * p[j]
-                        a1, b1, c1 = a1 + a[j] * q[j], b1 + b[j] * q[j], c1 + c[j] * q[j]
-                        a2, b2, c2 = a2 + a[j] * r[j], b2 + b[j] * r[j], c2 + c[j] * r[j]
-                        a3, b3, c3 = a3 + a[j] * s[j], b3 + b[j] * s[j], c3 + c[j] * s[j]
-                    for at, value in enumerate((a0, a1, a2, a3, b0, b1, b2, b3, c0, c1, c2, c3)):
-                        dots[row + at // 4, k + at % 4] += value
-        dots[len(tile) :] = 0  # the last row stood in for those beyond it
-        for start in range(0, size, width):
-            own = slice(start, start + width)
-            for row in rows:
-                a, b, c = tile[row][own], tile[min(row + 1, last)][own], tile[min(row + 2, last)][own]
-                for k in range(0, len(sums), 4):
-                    p, q, r, s = sums[k][own], sums[k + 1][own], sums[k + 2][own], sums[k + 3][own]
-                    a0, a1, a2, a3 = dots[row, k], dots[row, k + 1], dots[row, k + 2], dots[row, k + 3]
-                    b0, b1, b2, b3 = (
-                        dots[row + 1, k],
-                        dots[row + 1, k + 1],
-                        dots[row + 1, k + 2],
-                        dots[row + 1, k + 3],
-                    )
-                    c0, c1, c2, c3 = (
-                        dots[row + 2, k],
-                        dots[row + 2, k + 1],
-                        dots[row + 2, k + 2],
-                        dots[row + 2, k + 3],
-                    )
-                    for j in range(len(a)):
-                        aj, bj, cj = a[j], b[j], c[j]
-                        p[j] += a0 * aj + b0 * bj + c0 * cj
-                        q[j] += a1 * aj + b1 * bj + c1 * cj
-                        r[j] += a2 * aj + b2 * bj + c2 * cj
-                        s[j] += a3 * aj + b3 * bj + c3 * cj
+def _thin_product(tile: Array, vectors: Array, dots: Array, sums: Array) -> None:
+    size, group = tile.shape[1], _group(len(tile))
+    for start in range(0, len(tile), group):
+        rows, own = tile[start : start + group], dots[start : start + group]
+        for band in range(0, size, _BAND):
+            for top in range(0, len(rows), ROWS):
+                for first in range(0, vectors.shape[1], COLUMNS):
+                    add_patch(rows, vectors, own, top, first, band, min(band + _BAND, size))
+        _add_weighted(rows, own, sums)
+
+
+@compiled
+def _add_weighted(tile: Array, weights: Array, sums: Array) -> None:
+    left, group = weights.T, _group(len(tile))
+    for start in range(0, len(tile) if len(sums) else 0, group):
+        for first in range(0, tile.shape[1], COLUMNS):
+            for top in range(0, len(sums), ROWS):
+                add_streamed_patch(left, tile, sums, top, first, start, min(start + group, len(tile)))
+
+
+@compiled
+def _group(rows: int) -> int:
+    """A tile of few rows has long ones, and so large sums, which should be visited once."""
+    return _GROUP if rows > 2 * _GROUP else 2 * _GROUP
+
+
+def fibre_gram(values: Array) -> Array:
+    """The sum of `each @ each.T` over a C-ordered stack of matrices."""
+    size = values.shape[1]
+    panels = -(-size // COLUMNS)
+    upper = aligned_zeros((panels, panels, COLUMNS, COLUMNS), values.dtype)
+    _fibre_gram(_read_only(values), aligned_zeros((panels, _FIBRES, COLUMNS), values.dtype), upper)
+    gram = np.triu(upper.transpose(0, 2, 1, 3).reshape(panels * COLUMNS, -1)[:size, :size])
+    return np.asarray(gram + np.triu(gram, 1).T)
+
+
+@compiled
+def _fibre_gram(values: Array, packed: Array, upper: Array) -> None:
+    count, size, length = values.shape
+    for start in range(0, count * length, _FIBRES):
+        depth, done = min(_FIBRES, count * length - start), 0
+        while done < depth:
+            matrix, first = divmod(start + done, length)
+            run = min(length - first, depth - done)
+            _pack(values[matrix], first, run, packed, done)
+            done += run
+        for column in range(len(upper)):
+            right = packed[column]
+            for row in range(column + 1):
+                left, out = packed[row].T, upper[row, column]
+                for top in range(0, min(COLUMNS, size - row * COLUMNS), ROWS):
+                    add_patch(left, right, out, top, 0, 0, depth)
+
+
+@compiled
+def _pack(matrix: Array, first: int, run: int, packed: Array, at: int) -> None:
+    """Transpose a run of columns into panels, four rows at a time. Unsigned indices need no wrapping."""
+    index, last = np.uint64, len(matrix) - 1
+    for row in range(0, len(matrix), 4):
+        panel, lane = divmod(row, COLUMNS)
+        for step in range(run):
+            for each in range(4):
+                value = matrix[index(min(row + each, last)), index(first + step)]
+                packed[index(panel), index(at + step), index(lane + each)] = value

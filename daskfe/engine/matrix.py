@@ -136,6 +136,12 @@ class Matrix:
         return False
 
     @property
+    def compiles(self) -> bool:
+        """Whether the work repays loading numba, and the plan has room for it."""
+        large = self.features * self.samples > products.WORTH_COMPILING
+        return self._plan.numba and large and self.samples >= products.FEWEST_COMPILED_SAMPLES
+
+    @property
     def _is_copy(self) -> bool:
         return self._plan.copies
 
@@ -184,7 +190,8 @@ class Matrix:
 
     def matmul(self, weights: Array, dtype: DTypeLike = np.float64) -> Array:
         """X @ weights, computed in `dtype`."""
-        kernel, rows = self._thin(weights, dtype, back=False)
+        thin = products.Thin.of(weights, dtype, self._compiles(weights))
+        kernel, rows = thin.forward, self._product_rows(dtype) if thin.compile else None
         return np.ascontiguousarray(self.map(kernel, title="Projection", dtype=dtype, rows=rows), np.float64)
 
     def rmatmul(self, weights: Array, dtype: DTypeLike = np.float64) -> Array:
@@ -200,19 +207,19 @@ class Matrix:
             and not self.budget.fits(self._plan.workspace(size))
         ):
             return np.hstack([view.rmatmul(half, dtype) for half in np.array_split(weights, 2, axis=1)])
-        reduction: Reduction[Array] = Reduction(
-            partial(products.weighted_sum, view._compiles(weights)), (weights.astype(dtype),), size=size
-        )
-        (total,) = view.reduce(reduction, title="Sample scores", dtype=dtype)
+        kernel = partial(products.weighted_sum, compile := view._compiles(weights))
+        reduction: Reduction[Array] = Reduction(kernel, (weights.astype(dtype),), size=size, accumulates=True)
+        rows = self._product_rows(dtype) if compile else None
+        (total,) = view.reduce(reduction, title="Sample scores", dtype=dtype, rows=rows)
         return np.asarray(total.T, np.float64)
 
     def gram_times(self, block: Array, dtype: DTypeLike = np.float64) -> Array:
         """X'X @ block, computed in `dtype`."""
-        kernel, rows = self._thin(block, dtype, back=True)
-        reduction: Reduction[Array] = Reduction(kernel, size=block.nbytes)
-        return np.asarray(
-            self.reduce(reduction, title="Krylov step", dtype=dtype, rows=rows)[0].T, np.float64
-        )
+        thin = products.Thin.of(block, dtype, self._compiles(block))
+        reduction: Reduction[Array] = Reduction(thin.there_and_back, size=block.nbytes, accumulates=True)
+        rows = self._product_rows(dtype) if thin.compile else _PRODUCT_ROWS
+        (total,) = self.reduce(reduction, title="Krylov step", dtype=dtype, rows=rows)
+        return np.asarray(total.T, np.float64)
 
     def outer_times(self, block: Array, dtype: DTypeLike = np.float64) -> Array:
         """X X' @ block."""
@@ -353,14 +360,8 @@ class Matrix:
         return [(block, None if mask.all() else mask) for block, mask in masks if mask.any()]
 
     def _compiles(self, columns: Array) -> bool:
-        large = self.features * self.samples > products.WORTH_COMPILING
-        wide = self.samples >= products.FEWEST_COMPILED_SAMPLES
-        return self._plan.numba and large and wide and 2 < columns.shape[1] <= products.MOST_COMPILED_COLUMNS
+        return self.compiles and 2 < columns.shape[1] <= products.MOST_COMPILED_COLUMNS
 
-    def _thin(self, columns: Array, dtype: DTypeLike, back: bool) -> tuple[Callable[..., Array], int | None]:
-        compile = self._compiles(columns)
-        kernel = products.thin_kernel(columns, dtype, back=back, compile=compile)
-        if not compile:
-            return kernel, _PRODUCT_ROWS if back else None
-        # The compiled kernel reads a tile once, so only operations and conversions need it to fit the cache.
-        return kernel, _PRODUCT_ROWS if self._operations or self.dtype != dtype else GRAM_TILE_ROWS
+    def _product_rows(self, dtype: DTypeLike) -> int:
+        """The compiled kernel reads a tile once, so only operations and conversions need it in the cache."""
+        return _PRODUCT_ROWS if self._operations or self.dtype != dtype else GRAM_TILE_ROWS

@@ -41,9 +41,8 @@ class Pass:
             title=title,
             near_inputs=not callable(blocks[0][0].source),
         )
-        for index, each in enumerate(
-            self.reductions
-        ):  # in place, so that the pieces of one are freed in time
+        # In place, so that the pieces of one are freed in time.
+        for index, each in enumerate(self.reductions):
             totals[index] = each.finish(totals[index]) if each.finish else totals[index]
             plan.budget.tidy()
         return totals
@@ -72,18 +71,18 @@ class Pass:
 
 
 def _run_blocks(work: Pass, operands: Operands, masks: list[Array | None], *sources: Source) -> list[Any]:
-    totals: list[Any] = []
-    done, combines = 0, [each.combine for each in work.reductions]
+    totals: list[Any] = [None] * len(work.reductions)
+    done = 0
     for mask, source in zip(masks, sources, strict=True):
         for tile in work.tiles(load(source), mask):
             height = len(tile)
             rows = iter([[array[done : done + height] for array in arrays] for arrays in operands])
             for operation in work.operations:
                 tile = operation.function(tile, *next(rows))
-            parts = [reduction.block(tile, *next(rows)) for reduction in work.reductions]
-            totals = _combine(combines, totals, parts) if done else parts
+            for index, reduction in enumerate(work.reductions):
+                totals[index] = reduction.step(totals[index], tile, *next(rows))
             done += height
-        del tile, parts  # a view would keep this block in memory while the next one loads
+        del tile  # a view would keep this block in memory while the next one loads
     return totals
 
 

@@ -24,7 +24,8 @@ class Reduction(Generic[T]):
     """`block(tile, *rows)` gives a partial result, where `rows` are the tile's rows of `per_feature`.
 
     `combine` is given two of them in feature order. `size` is the bytes of one, where that is large.
-    The functions must be picklable, and must not write to their tile.
+    The functions must be picklable, and must not write to their tile. A `block` that `accumulates` is
+    also given `total`, the result so far of its own task or None, and adds to that in place.
     """
 
     block: Callable[..., Any]
@@ -32,6 +33,13 @@ class Reduction(Generic[T]):
     combine: Callable[[Any, Any], Any] = add
     size: int = 0
     finish: Callable[[Any], T] | None = None
+    accumulates: bool = False
+
+    def step(self, total: Any, *arguments: Any) -> Any:
+        if self.accumulates:
+            return self.block(*arguments, total=total)
+        part = self.block(*arguments)
+        return part if total is None else self.combine(total, part)
 
 
 def stacked(kernel: Callable[..., Array], *per_feature: Array) -> Reduction[Array]:

@@ -112,7 +112,7 @@ class ChunkReader:
         files, path = locate(self.url)
         if self.identity.encode() not in files.cat_file(f"{path}/.zattrs"):
             raise InputError(f"{redact(self.url)} was replaced after it was opened. Open it again.")
-        if not self.maps or len(_maps) >= MOST_MAPS:
+        if is_url(self.url) or len(_maps) >= MOST_MAPS:
             return files.cat_file(f"{path}/{key}"), None
         with Path(path, key).open("rb") as file:
             status = os.fstat(file.fileno())

@@ -1,6 +1,7 @@
 """The sample side of an SVD, from a Gram matrix or by block Krylov."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Integral
@@ -11,10 +12,12 @@ from numpy.typing import DTypeLike
 from daskfe.engine import GRAM_TILE_ROWS, Array, Budget, Labels, Matrix, Outline, Stage
 from daskfe.engine.matrix import FEWEST_BAND_ROWS
 from daskfe.engine.plan import is_resident
+from daskfe.engine.products import filled_out
 from daskfe.errors import InputError, unknown
 from daskfe.linalg.krylov import (
     FEWEST_BLOCKS,
     MOST_BLOCKS,
+    TooSlow,
     Wanted,
     basis_bytes,
     block_size,
@@ -35,6 +38,8 @@ _GRAM_WIDTHS = 40  # a Gram matrix this many Krylov blocks wide costs no more th
 _SHORT_SIDE = 4  # times more samples than features
 _FEWEST_STEPS_WORTH_TRYING = 16
 _QUICK_GRAM = 4e10  # operations
+_EIGEN_ROWS = 5  # the eigenvectors of a Gram matrix take as long as this many features for each sample
+_ITERATED_GRAM_WIDTHS, _GRAM_TOLERANCE = 50, 1e-13
 
 
 def resolve_rank(rank: int | None, size: int, what: str) -> int:
@@ -68,7 +73,7 @@ def solvers(
 def steps_worth_trying(labels: Labels, rank: int) -> float:
     """The Krylov steps that cost what the Gram matrix does, where reading is free; 0 if they are too few."""
     steps = labels.samples / (4 * block_size(rank)) * (2 if labels.array.dtype == np.float32 else 1)
-    slow_gram = labels.features * labels.samples**2 > _QUICK_GRAM
+    slow_gram = (labels.features + _EIGEN_ROWS * labels.samples) * labels.samples**2 > _QUICK_GRAM
     return (
         steps
         if slow_gram and not labels.sparse and steps >= _FEWEST_STEPS_WORTH_TRYING and is_resident(labels)
@@ -160,6 +165,8 @@ class Covariance:
         cramped = not budget.fits(
             basis_bytes(size, width, FEWEST_BLOCKS) + _pass_bytes(size, width) + budget.workspace
         )
+        if matrix.compiles and basis_bytes(size, filled_out(width)) <= budget.room():
+            width = filled_out(width)
         short = size > _SHORT_SIDE * matrix.features and (cramped or (matrix.is_resident and not wanted))
         few = size > _SHORT_SIDE * matrix.features and matrix.features <= _GRAM_WIDTHS * block_size(rank)
         if few and (cramped or matrix.is_resident) and not matrix.is_sparse:
@@ -225,7 +232,18 @@ def _triangle(*stack: Array) -> Array:
 
 
 def gram_axes(gram: Array, rank: int) -> Axes:
-    size = len(gram)
+    size, width = len(gram), block_size(rank)
+    if size >= _ITERATED_GRAM_WIDTHS * max(width, block_size(DEFAULT_RANK)):
+        with suppress(TooSlow):
+            values, vectors, _ = krylov(
+                gram.__matmul__,
+                first_block(size, width),
+                rank,
+                tolerance=_GRAM_TOLERANCE,
+                noise=float(np.finfo(float).eps),
+                patience=size / (3 * width),
+            )
+            return Axes(np.sqrt(values[:rank]), np.ascontiguousarray(vectors[:, :rank]))
     if size < 150 or 4 * rank > size:
         values, vectors = np.linalg.eigh(gram)
     else:

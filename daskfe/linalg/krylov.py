@@ -1,6 +1,7 @@
 """Leading eigenvectors of a symmetric operator whose every use costs a pass."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -15,6 +16,7 @@ _ROUGH = 3e-2
 _STEPS_TO_SETTLE = 6
 _WARMING_STEPS, _STIR = 4, 0.02
 _CLEAR = 1e-6  # of the largest eigenvalue; smaller ones are held to the plain tolerance
+_MOST_MAGNIFIED = 1e4
 
 Wanted = Callable[[Array, Array], Sequence[int]]
 
@@ -32,12 +34,13 @@ def first_block(size: int, width: int) -> Array:
     return np.random.default_rng(0).standard_normal((size, min(width, size)))
 
 
+@one_blas_thread()
 def warm_block(rows: Array, width: int) -> Array:
     """The leading directions of a sample of the rows, with enough that is random to shut none out."""
     block = random = first_block(rows.shape[1], width)
     for _ in range(_WARMING_STEPS if len(rows) > 2 * width else 0):
-        block = rows.T @ np.linalg.qr(rows @ block)[0]
-    block = np.linalg.qr(block)[0] + _STIR * random / np.sqrt(len(random))
+        block = rows.T @ _q_factor(rows @ block)
+    block = _q_factor(block) + _STIR * random / np.sqrt(len(random))
     return np.hstack([block[:, :-2], random[:, -2:]])
 
 
@@ -136,8 +139,19 @@ def _lengths(columns: Array) -> Array:
 def _orthonormal(block: Array, *others: Array) -> Array:
     # The second round repairs columns that had nothing left after the first.
     for _ in range(2):
-        block = np.linalg.qr(_outside(block, *others))[0]
+        block = _q_factor(_outside(block, *others))
     return block
+
+
+def _q_factor(block: Array) -> Array:
+    """Through the Gram matrix, which is ten times as fast as reflections, unless columns nearly repeat."""
+    gram = block.T @ block
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+        lengths = np.sqrt(gram.diagonal())
+        inverse = np.linalg.inv(np.linalg.cholesky(gram / lengths / lengths[:, None]))
+        if np.linalg.norm(inverse) < _MOST_MAGNIFIED:
+            return np.asarray(block @ (inverse / lengths).T)
+    return np.asarray(np.linalg.qr(block)[0])
 
 
 def _outside(block: Array, *others: Array) -> Array:

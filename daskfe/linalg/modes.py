@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from daskfe.engine import Array, Matrix, Outline, Stage
+from daskfe.engine.products import fibre_gram
 from daskfe.linalg.axes import GRAM_LIMIT, GRAM_RANGE, Axes, Covariance, gram_axes, iterated_axes
 from daskfe.linalg.signs import leading_signs
 
 _MOST_SHARED = 100
+_TILE_VALUES = 2**19
 
 
 def mode_outline(shape: Sequence[int], solver: str) -> Outline:
@@ -29,7 +31,10 @@ def mode_factors(covariance: Covariance, shape: Sequence[int], ranks: Sequence[i
         grams = {mode: _partial_trace(covariance.gram, shape, mode) for mode in range(len(shape))}
     else:
         small = [mode for mode, size in enumerate(shape) if size <= GRAM_LIMIT]
-        summed = matrix.sum(partial(_mode_grams, shape, small), title="Factors") if small else ()
+        kernel = partial(_mode_grams, shape, small, matrix.compiles)
+        summed = (
+            matrix.sum(kernel, title="Factors", rows=max(_TILE_VALUES // matrix.samples, 1)) if small else ()
+        )
         grams = dict(zip(small, summed, strict=True))
 
     factors = []
@@ -50,19 +55,18 @@ def _fibres(tile: Array, shape: Sequence[int], mode: int) -> Array:
     return np.moveaxis(tile.reshape(-1, *shape), mode + 1, 0).reshape(shape[mode], -1)
 
 
-def _mode_grams(shape: Sequence[int], modes: Sequence[int], tile: Array) -> tuple[Array, ...]:
-    # The short last dimensions share one Gram matrix, which needs no copy of the tile.
-    first = next(mode for mode in range(len(shape) + 1) if math.prod(shape[mode:]) <= _MOST_SHARED)
-    last = tile.reshape(-1, math.prod(shape[first:]))
-    shared = last.T @ last if first < len(shape) else np.empty(0)
-
-    def gram(mode: int) -> Array:
-        if mode >= first:
-            return _partial_trace(shared, shape[first:], mode - first)
-        fibres = _fibres(tile, shape, mode)
-        return np.asarray(fibres @ fibres.T)
-
-    return tuple(map(gram, modes))
+def _mode_grams(shape: Sequence[int], modes: Sequence[int], compile: bool, tile: Array) -> tuple[Array, ...]:
+    # Neighbouring short dimensions share one Gram matrix.
+    grams: dict[int, Array] = {}
+    stop = len(shape)
+    while stop:
+        start = next((mode for mode in range(stop) if math.prod(shape[mode:stop]) <= _MOST_SHARED), stop - 1)
+        if start in modes:
+            stack = tile.reshape(-1, math.prod(shape[start:stop]), math.prod(shape[stop:]))
+            shared = fibre_gram(compile, stack)
+            grams |= {start + at: _partial_trace(shared, shape[start:stop], at) for at in range(stop - start)}
+        stop = start
+    return tuple(grams[mode] for mode in modes)
 
 
 def _mode_times(matrix: Matrix, shape: Sequence[int], mode: int, block: Array, dtype: DTypeLike) -> Array:

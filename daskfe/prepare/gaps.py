@@ -6,10 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from daskfe.engine import Array
+from daskfe.engine.schedule import one_blas_thread
 
 _FACTORS = 10
 _ROUNDS = 8
-_VALUES_AT_ONCE = 2**17
+_VALUES_AT_ONCE = 2**19
+_FEW = 0.05  # of the values. So many gaps are visited one by one
 _MOST_TABULATED_SAMPLES = 5000
 
 
@@ -37,40 +39,62 @@ class GapModel:
         if len(gaps) == 0:
             return
         starts = np.searchsorted(gaps, np.arange(len(rows) + 1) * rows.shape[1])
-        samples, flat = gaps % rows.shape[1], rows.reshape(-1)
+        samples, flat, few = gaps % rows.shape[1], rows.reshape(-1), len(gaps) < _FEW * rows.size
         flat[gaps] = self.offsets[samples]  # so that a gap adds nothing to the evidence
-        evidence = rows @ self.basis - self.offsets @ self.basis
-        coefficients = np.linalg.solve(self._normal - self._lost(samples, starts), evidence[..., None])[
-            ..., 0
-        ]
-        flat[gaps] += (coefficients @ self.basis.T).reshape(-1)[gaps]
+        evidence = self.basis.T @ rows.T - (self.offsets @ self.basis)[:, None]
+        coefficients = _solved(self._normal[:, None] - self._lost(samples, starts, few), evidence).T
+        if few:
+            own = np.repeat(coefficients, np.diff(starts), axis=0)
+            flat[gaps] += np.einsum("ij,ij->i", own, self.basis.take(samples, axis=0))
+        else:
+            flat[gaps] += (coefficients @ self.basis.T).reshape(-1)[gaps]
+
+    # The normal equations are symmetric, so only their upper triangle is kept, row after row.
+
+    @cached_property
+    def _upper(self) -> tuple[Array, ...]:
+        return np.triu_indices(len(self.ridge))
 
     @cached_property
     def _normal(self) -> Array:
-        return np.asarray(self.basis.T @ self.basis + np.diag(self.ridge))
+        return np.asarray((self.basis.T @ self.basis + np.diag(self.ridge))[self._upper])
 
     @cached_property
     def _products(self) -> Array:
-        return np.asarray(self.basis[:, :, None] * self.basis[:, None, :]).reshape(len(self.basis), -1)
+        first, second = (self.basis.take(each, axis=1) for each in self._upper)
+        return first * second
 
-    def _lost(self, samples: Array, starts: Array) -> Array:
-        """For each row, the part of the normal equations that its missing samples would have given."""
+    def _lost(self, samples: Array, starts: Array, few: bool) -> Array:
+        """A column for each row: what its missing samples would have added to the normal equations."""
         from scipy.sparse import csr_array
 
         if len(self.basis) > _MOST_TABULATED_SAMPLES:
             parts = (self.basis[own] for own in np.split(samples, starts[1:-1]))
-            return np.array([part.T @ part for part in parts])
+            return np.column_stack([(part.T @ part)[self._upper] for part in parts])
         gaps = csr_array((np.ones(len(samples)), samples, starts), (len(starts) - 1, len(self.basis)))
-        few = gaps.nnz < 0.1 * np.prod(gaps.shape)
-        return np.asarray((gaps if few else gaps.toarray()) @ self._products).reshape(-1, *self._normal.shape)
+        return np.ascontiguousarray(((gaps if few else gaps.toarray()) @ self._products).T)
+
+
+def _solved(upper: Array, right: Array) -> Array:
+    """Positive definite systems, one in each column, solved together: LAPACK takes longer to be called."""
+    rows = np.split(upper, np.cumsum(np.arange(len(right), 1, -1)))
+    for at, row in enumerate(rows):
+        factors = row[1:] / row[0]
+        right[at + 1 :] -= factors * right[at]
+        for step, factor in enumerate(factors, 1):
+            rows[at + step] -= factor * row[step:]
+    for at, row in reversed(list(enumerate(rows))):
+        right[at] = (right[at] - np.einsum("ij,ij->j", row[1:], right[at + 1 :])) / row[0]
+    return right
 
 
 def _parts(values: Array) -> list[Array]:
-    """Views of a few rows, whose temporaries stay in the cache."""
+    """Views of a few rows, so that their temporaries are small."""
     step = max(min(_VALUES_AT_ONCE // values.shape[1], 1024), 1)
     return [values[start : start + step] for start in range(0, len(values), step)]
 
 
+@one_blas_thread()
 def fit_gaps(values: Array) -> GapModel:
     """Probabilistic PCA, fitted by filling and factoring in turn."""
     counts = np.count_nonzero(~np.isnan(values), axis=1)
@@ -87,7 +111,7 @@ def fit_gaps(values: Array) -> GapModel:
         model = replace(model, offsets=offsets)
         if factors and deviations.any():
             for _ in range(2):
-                directions = np.linalg.qr(((deviations @ directions).T @ deviations).T)[0]
+                directions = np.linalg.qr((directions.T @ deviations.T @ deviations).T)[0]
             _, sizes, turn = np.linalg.svd(deviations @ directions, full_matrices=False)
             directions = directions @ turn.T
             squares = sum(map(_residual, _parts(deviations), _parts(values), [directions] * len(values)))

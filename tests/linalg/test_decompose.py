@@ -154,9 +154,9 @@ def test_errors(call, message):
 
 
 @given(
-    rows=st.integers(1, 30),
-    samples=st.sampled_from([37, 5001]),
-    vectors=st.integers(1, 12),
+    rows=st.integers(1, 100),
+    samples=st.sampled_from([15, 16, 37, 5001]),
+    vectors=st.integers(1, 33),
     order=st.sampled_from("CF"),
     dtype=st.sampled_from(["f4", "f8"]),
     seed=seeds,
@@ -172,6 +172,27 @@ def test_the_compiled_products_equal_numpys(rows, samples, vectors, order, dtype
         assert_close(matrix.matmul(block, dtype), tile @ block)
         assert_close(matrix.rmatmul(tile @ block, dtype), tile.T @ tile @ block)
     assert typed.flags.writeable
+
+
+@given(
+    shape=st.tuples(st.integers(1, 9), st.integers(1, 70), st.sampled_from([1, 2, 7, 128, 301])),
+    compile=st.booleans(),
+    seed=seeds,
+)
+def test_the_gram_matrix_of_fibres_equals_numpys(shape, compile, seed):
+    values = np.random.default_rng(seed).standard_normal(shape)
+    expected = np.einsum("aib,ajb->ij", values, values)
+    np.testing.assert_allclose(products.fibre_gram(compile, values), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("spectrum", [[900, 500, 300, 200, 150], [900, 900, 900, 0, 0], [0] * 5])
+def test_a_large_gram_matrix_gives_lapacks_axes(spectrum):
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal((900, 640)) + with_spectrum(rng, (900, 640), np.array(spectrum))
+    _, s, vt = np.linalg.svd(values, full_matrices=False)
+    found = axes.gram_axes(values.T @ values, 5)
+    np.testing.assert_allclose(found.s, s[:5], rtol=1e-12)
+    assert_same_vectors(found.v, vt[:5].T, 1e-9)
 
 
 @pytest.mark.parametrize(("signal", "gaps", "solver"), [(3, 0, "krylov"), (0, 0, "gram"), (3, 1, "krylov")])

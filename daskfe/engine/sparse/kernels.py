@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from daskfe.engine.arrays import Array
+from daskfe.engine.arrays import Array, aligned_zeros
 from daskfe.engine.sparse.compressed import Compressed
 
 _LANES = 32  # as in lanes.py, which imports numba
-_CACHE_LINE = 64
 
 
 def converted(dtype: DTypeLike, block: Compressed) -> Compressed:
@@ -35,12 +34,8 @@ def _log(dtype: DTypeLike, block: Compressed, factors: Array) -> Compressed:
 
 
 def _panels(rows: int, columns: int, dtype: DTypeLike) -> Array:
-    """Zeros, as panels of `_LANES` columns whose rows begin on cache lines."""
-    shape = (-(-columns // _LANES), rows, _LANES)
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    space = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -space.ctypes.data % _CACHE_LINE
-    return space[start : start + size].view(dtype).reshape(shape)
+    """Zeros, as panels of `_LANES` columns."""
+    return aligned_zeros((-(-columns // _LANES), rows, _LANES), dtype)
 
 
 @dataclass(frozen=True)

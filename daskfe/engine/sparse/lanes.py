@@ -1,14 +1,14 @@
 """A row of 32 numbers as one value for numba, so that it stays in vector registers across a loop."""
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+from daskfe.engine import compiling
 
 LANES = 32
-_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
 class _Lanes(types.Type):
@@ -29,7 +29,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any
     return builder.gep(builder.bitcast(first, context.get_value_type(_Lanes(kind.dtype)).as_pointer()), [row])
 
 
-@_intrinsic
+@compiling.intrinsic
 def load(_: Any, array: Any, row: Any) -> Any:
     """A row of a C-ordered array with `LANES` columns."""
 
@@ -39,7 +39,7 @@ def load(_: Any, array: Any, row: Any) -> Any:
     return _Lanes(array.dtype)(array, types.intp), generate
 
 
-@_intrinsic
+@compiling.intrinsic
 def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=1)
@@ -47,14 +47,11 @@ def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, lanes), generate
 
 
-@_intrinsic
+@compiling.intrinsic
 def multiply_add(_: Any, number: Any, lanes: Any, total: Any) -> Any:
     """number * lanes + total."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        one, many, before = arguments
-        first = builder.insert_element(ir.Constant(many.type, None), one, ir.IntType(32)(0))
-        spread = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
-        return builder.fadd(builder.fmul(spread, many, flags=["contract"]), before, flags=["contract"])
+        return compiling.multiply_add(builder, *arguments)
 
     return lanes(lanes.dtype, lanes, lanes), generate
