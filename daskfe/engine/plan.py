@@ -42,6 +42,7 @@ class Outline:
     wish: int = 0  # what it will reserve in place of that if there is room, to be faster
     numba: bool = False  # whether it cannot do without
     rereads: bool = False  # whether it makes so many passes that holding the data, and compiling, would pay
+    only_adds: bool = False  # whether it only sums sparse entries, which may then repeat or be out of order
 
     def __add__(self, other: "Outline") -> "Outline":
         return Outline(

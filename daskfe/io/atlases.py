@@ -72,7 +72,10 @@ def pseudobulk(source: Any, dims: Sequence[str] | str, min_cells: int = 10, **re
     place_of[places[numbers >= min_cells]] = np.flatnonzero(numbers >= min_cells)
 
     size = 8 * labels.features * places.size
-    plan = make_plan(Outline((Stage("sums of the cells"),), per_task=size, held=2 * size), labels)
+    plan = make_plan(
+        Outline((Stage("sums of the cells"),), per_task=size + size // 8, held=2 * size, only_adds=True),
+        labels,
+    )
     if not holds_counts(labels):
         raise InputError(
             "The values are scaled or on a log scale, and only counts can be summed. "
@@ -102,9 +105,9 @@ def _groups(labels: Labels, dims: list[str], notes: list[str]) -> Array:
     """For each cell, its group in order of appearance, or -1."""
     group_of, known = np.zeros(labels.samples, np.int64), np.ones(labels.samples, bool)
     for dim in dims:
-        codes, levels = pd.factorize(labels.per_sample(dim), use_na_sentinel=False)
+        codes, levels = pd.factorize(labels.per_sample(dim))
         group_of = pd.factorize(group_of * len(levels) + codes)[0]
-        known &= ~blank(np.asarray(levels))[codes]
+        known &= ~np.append(blank(np.asarray(levels)), True)[codes]  # a gap has the code -1
     if not known.any():
         raise InputError(f"No cell has a value for each of {some(dims)}.")
     if not known.all():
@@ -117,13 +120,16 @@ def _groups(labels: Labels, dims: list[str], notes: list[str]) -> Array:
 def _shared_annotations(labels: Labels, group_of: Array, dims: list[str], notes: list[str]) -> pd.DataFrame:
     """A row for each group."""
     used = np.flatnonzero(group_of >= 0)
-    first = used[np.unique(group_of[used], return_index=True)[1]]
+    first = used[np.diff(np.maximum.accumulate(group_of[used]), prepend=-1) > 0]
     shared, mixed = {}, []
     for name in labels.sample_coords:
         if name in labels.sample_dims and len(labels.sample_dims) == 1 and name not in dims:
             continue
         values = labels.per_sample(name)
-        codes, levels = pd.factorize(values, use_na_sentinel=False)
+        if name in dims:
+            shared[name] = values[first]
+            continue
+        codes, levels = pd.factorize(values)
         if (codes[used] == codes[first][group_of[used]]).all():
             shared[name] = values[first]
         elif len(levels) <= _MOST_NAMED_LEVELS:

@@ -90,9 +90,9 @@ def _spell(value: object) -> str:
 def plain(column: "pd.Series[Any]") -> NDArray[Any]:
     """A typed column as NumPy numbers or object strings."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        column = pd.Series(np.asarray(column))
+        return pick(plain(pd.Series(column.cat.categories)), column.cat.codes.to_numpy())
     if column.dtype.kind not in "iuf":
-        return text(column)
+        return text(column.to_numpy(object))
     return np.asarray(column.to_numpy(float, na_value=np.nan) if column.hasnans else column.to_numpy())
 
 

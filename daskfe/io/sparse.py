@@ -47,7 +47,10 @@ def compressed(group: Any, width: int, start: int, stop: int) -> Any:
     # SciPy's kernels trust these, and would write outside their arrays.
     if len(indices) != indptr[-1] - indptr[0] or (np.diff(indptr) < 0).any():
         raise OSError("its sparse matrix is cut short")
-    if len(indices) and not 0 <= indices.min() <= indices.max() < width:
+    if indices.dtype.kind not in "iu":
+        indices = indices.astype(np.int64)
+    unsigned = indices.view(indices.dtype.str.replace("i", "u"))  # a negative index becomes too large
+    if len(indices) and unsigned.max() >= min(width, np.iinfo(indices.dtype).max + 1):
         raise OSError("an entry lies outside its sparse matrix")
     kind = np.int32 if max(len(indices), width) < 2**31 else np.int64
     parts = group["data"][entries], indices.astype(kind, copy=False), (indptr - indptr[0]).astype(kind)

@@ -74,7 +74,7 @@ def annotate(samples: pd.DataFrame) -> pd.DataFrame:
 
 
 def _has_barcodes(column: "pd.Series[str]") -> bool:
-    return "\nTCGA" in "\n".join(["", *text(column.unique())]).upper()
+    return "\nTCGA" in "\n" + "\n".join(text(column.to_numpy()).tolist()).upper()
 
 
 def from_gdc_sheet(samples: pd.DataFrame) -> pd.DataFrame:

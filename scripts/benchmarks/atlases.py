@@ -51,16 +51,24 @@ def write(path, cells):
                 anndata.io.sparse_dataset(file["X"]).append(block)
 
 
+def gzipped(path):
+    """As CELLxGENE serves them."""
+    import anndata
+
+    anndata.read_h5ad(path).write_h5ad(copy := path.with_stem("gzipped"), compression="gzip")
+    return copy
+
+
 def our_sums(path):
     import daskfe
 
-    return lambda: float(np.nansum(daskfe.pseudobulk(path, DIMS)))
+    return lambda: daskfe.pseudobulk(path, DIMS).values.reshape(GENES, -1).T
 
 
 def scanpy_sums(path):
     import scanpy
 
-    return lambda: float(scanpy.get.aggregate(scanpy.read_h5ad(path), DIMS, "sum").layers["sum"].sum())
+    return lambda: scanpy.get.aggregate(scanpy.read_h5ad(path), DIMS, "sum").layers["sum"]
 
 
 def our_components(path, memory=None):
@@ -102,17 +110,18 @@ def main(wanted):
         row = table(
             "100,000 cells x 20,000 genes", "daskfe", "scanpy", "Lead", "Share of its memory", "Difference"
         )
-        for name, *pair in [
-            ("pseudobulk", our_sums, scanpy_sums),
-            ("normalised, centred top 30 components", our_components, scanpy_components),
+        for name, path, *pair in [
+            ("pseudobulk", small, our_sums, scanpy_sums),
+            ("pseudobulk, gzipped file", gzipped(small), our_sums, scanpy_sums),
+            ("normalised, centred top 30 components", small, our_components, scanpy_components),
         ]:
-            ours, theirs = (measure(prepare, small, patience=1) for prepare in pair)
+            ours, theirs = (measure(prepare, path, patience=8) for prepare in pair)
             row(
                 name,
                 *(f"{seconds(run.seconds)}, {megabytes(run.peak)}" for run in (ours, theirs)),
                 f"{theirs.seconds / ours.seconds:.2g}x",
                 f"{ours.peak / theirs.peak:.2f}",
-                f"{np.max(np.abs(ours.value / theirs.value - 1)):.0e}",
+                f"{np.max(np.abs(ours.value - theirs.value) / np.maximum(theirs.value, 1e-9)):.0e}",
             )
         if "million" not in wanted:
             return

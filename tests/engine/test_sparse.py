@@ -12,7 +12,8 @@ from studies import assert_same_vectors
 
 import daskfe
 from daskfe.engine import Labels, Matrix, Outline, make_plan
-from daskfe.engine.sparse import Rows, matrix, rows, rows_of
+from daskfe.engine.sparse import Rows, kernels, matrix, rows, rows_of
+from daskfe.engine.sparse.compressed import Compressed
 
 
 def cells(features=300, samples=900, seed=0):
@@ -168,6 +169,25 @@ def test_pseudobulk_equals_pandas(atlas, form, tmp_path, monkeypatch):
         np.testing.assert_array_equal(found, members.sum() if len(members) >= 10 else np.nan)
     assert x["age"].sel(donor="d3") == 23
     assert "mixes the cells of different 'phase'" in " ".join(x.attrs["notes"])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8", "i1", "u2"])
+@pytest.mark.parametrize("odd", [0, 255, 256, 70_000, -3, 0.5, np.nan, np.inf])
+def test_sums_in_bytes_lose_nothing(dtype, odd):
+    rng = np.random.default_rng(0)
+    values = rng.integers(100, size=(200, 30)).astype(float)
+    values[::9, 3] = odd if dtype[0] == "f" else np.nan_to_num(odd, posinf=1)
+    values = values.astype(dtype if dtype[0] == "f" else "i8").astype(dtype)
+    groups = rng.integers(-1, 4, size=200)
+    blocks = [Compressed.of(sparse.csr_array(part)) for part in np.split(values, 4)]
+    expected = [values[groups == group].sum(axis=0, dtype=float) for group in range(4)]
+    np.testing.assert_array_equal(kernels.group_sums(blocks, groups, (4, 30), compile=True), expected)
+
+
+def test_pseudobulk_adds_entries_that_repeat(atlas):
+    expected, x = daskfe.pseudobulk(atlas, "donor"), sparse.csr_matrix(atlas.X)
+    atlas.X = sparse.csr_matrix((x.data.repeat(2), x.indices.repeat(2), 2 * x.indptr), x.shape)
+    np.testing.assert_array_equal(daskfe.pseudobulk(atlas, "donor"), 2 * expected)
 
 
 @pytest.mark.parametrize(

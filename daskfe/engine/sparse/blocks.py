@@ -22,7 +22,8 @@ def stored_blocks(rows: Rows, plan: Plan, scratch: Scratch) -> list[Block]:
     """A plan that copies keeps them compact: in memory or, failing that, in scratch files."""
     # Large blocks repay the products' operands, and only take memory in a single read.
     runs = rows.spans(min(plan.block // _ENTRY_BYTES, BLOCK_ENTRIES // (1 if plan.outline.rereads else 2)))
-    sources: list[Source] = [partial(_read, rows.read, plan.hold, *run) for run in runs]
+    tidy = not (plan.outline.only_adds and rows.by == "samples")
+    sources: list[Source] = [partial(_read, rows.read, tidy, plan.hold, *run) for run in runs]
     check_workers(partial(_probe, sources[0]), "the data")
     if plan.hold:
         sources = held(sources, plan)
@@ -31,9 +32,9 @@ def stored_blocks(rows: Rows, plan: Plan, scratch: Scratch) -> list[Block]:
     return [Block(*run, source) for run, source in zip(runs, sources, strict=True)]
 
 
-def _read(read: Read, compact: bool, start: int, stop: int) -> Compressed:
+def _read(read: Read, tidy: bool, compact: bool, start: int, stop: int) -> Compressed:
     rows = read(start, stop)
-    if not rows.has_canonical_format:  # a log needs each entry whole, and the kernels like them in order
+    if tidy and not rows.has_canonical_format:  # a log needs each entry whole
         rows = rows.copy()
         rows.sum_duplicates()
     return Compressed.of(rows).compact() if compact else Compressed.of(rows)

@@ -1,5 +1,6 @@
 """What a task does with one sparse block: by SciPy or, where the data repays loading numba, compiled."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,14 +81,19 @@ class Products:
         return out
 
 
-def add_rows(block: Compressed, groups: Array, sums: Array, compile: bool) -> None:
-    """Add each row to its group's. The group -1 is left out."""
-    if compile:
-        from daskfe.engine.sparse import loops
+def group_sums(blocks: Iterable[Compressed], groups: Array, shape: tuple[int, int], compile: bool) -> Array:
+    """The sum of each group's rows. The group -1 is left out."""
+    sums, low, done = np.zeros(shape), np.zeros(shape if compile else (), np.uint8), 0
+    for block in blocks:
+        own, done = groups[done : done + len(block)], done + len(block)
+        if compile:
+            from daskfe.engine.sparse.loops import add_rows
 
-        order = np.argsort(groups, kind="stable")  # a group's sums then stay in the cache
-        loops.add_rows(block.indptr, block.indices, block.values, groups, order, sums)
-        return
-    group_of = np.repeat(groups, np.diff(block.indptr))
-    places, counted = group_of * block.width + block.indices, group_of >= 0
-    np.add.at(sums.reshape(-1), places[counted], block.values[counted].astype(sums.dtype))
+            add_rows(block.indptr, block.indices, block.values, own, sums, low)
+        else:
+            group_of = np.repeat(own, np.diff(block.indptr))
+            places, counted = group_of * block.width + block.indices, group_of >= 0
+            np.add.at(sums.reshape(-1), places[counted], block.values[counted].astype(sums.dtype))
+        del block
+    sums += low
+    return sums

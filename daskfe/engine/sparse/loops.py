@@ -55,9 +55,32 @@ def log_rows(indptr: Array, values: Array, factors: Array, out: Array) -> None:
 
 
 @compiled
-def add_rows(indptr: Array, indices: Array, values: Array, groups: Array, order: Array, sums: Array) -> None:
-    for row in order:
-        if groups[row] >= 0:
-            own = sums[groups[row]]
-            for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                own[np.uint64(indices[at])] += values[at]
+def add_rows(indptr: Array, indices: Array, values: Array, groups: Array, sums: Array, low: Array) -> None:
+    """The totals are `sums + low`. Small counts go to the bytes of `low`, which fit in the cache."""
+    counts = np.empty(np.diff(indptr).max(), np.uint8)
+    for row in np.argsort(groups):
+        if groups[row] < 0:
+            continue
+        own, own_low = sums[groups[row]], low[groups[row]]
+        columns, entries = indices[indptr[row] : indptr[row + 1]], values[indptr[row] : indptr[row + 1]]
+        if not _as_bytes(entries, counts):
+            for at in range(len(entries)):
+                own[np.uint64(columns[at])] += entries[at]
+            continue
+        for at in range(len(entries)):
+            column, count = np.uint64(columns[at]), counts[at]
+            own_low[column] = total = np.uint8(own_low[column] + count)
+            if total < count:
+                own[column] += 256
+
+
+@compiled
+def _as_bytes(values: Array, out: Array) -> bool:
+    """Whether they are all whole numbers that fit."""
+    changed = np.int32(0)
+    for at in range(len(values)):
+        out[at] = byte = np.uint8(
+            values[at] if (values[at] >= 0) & (values[at] < 256) else values.dtype.type(0)
+        )
+        changed |= np.int32(values.dtype.type(byte) != values[at])
+    return bool(changed == 0)

@@ -133,7 +133,7 @@ class SparseMatrix(Matrix):
         sums: Array = run_tasks(
             _group_sums, shared, each, combine=combine, plan=self._plan, title="Adding up cells"
         )
-        return np.asarray(sums.T[self.kept])
+        return sums.T if self.kept.all() else sums.T[self.kept]
 
     def scan(self, *reductions: Reduction[Any], title: str, first: Operation | None = None) -> list[Any]:
         """One pass whose kernels get the stored blocks, and per-row arrays in place of per-feature ones."""
@@ -266,11 +266,9 @@ def _columns(wanted: Array, block: Compressed) -> Array:
 
 def _group_sums(shared: tuple[int, int, bool], groups: Array, *sources: Source) -> Array:
     count, features, compile = shared
-    sums, done = np.zeros((count, features)), 0
-    for source in sources:
-        stop_if_abandoned()
-        block = load(source)
-        kernels.add_rows(block, groups[done : done + len(block)], sums, compile)
-        done += len(block)
-        del block
-    return sums
+    return kernels.group_sums(map(_loaded, sources), groups, (count, features), compile)
+
+
+def _loaded(source: Source) -> Any:
+    stop_if_abandoned()
+    return load(source)

@@ -1,11 +1,13 @@
 """Matrices and tables in HDF5 files and zarr groups, which are addressed alike."""
 
+import uuid
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, cast
 
 import dask.array as da
 import numpy as np
@@ -15,6 +17,7 @@ from scipy.sparse import csr_array
 
 from daskfe.errors import InputError, require
 from daskfe.io import sparse
+from daskfe.io.arrays.vectors import Vector
 from daskfe.io.arrays.xarrays import chunking
 from daskfe.io.budget import rows_per_block
 from daskfe.io.chunks import view
@@ -29,31 +32,41 @@ class Container:
 
     file: File
     is_zarr: bool = False
+    _visit: uuid.UUID = field(default_factory=uuid.uuid4)  # what is cached serves this opening only
+
+    @property
+    def _is_remote(self) -> bool:
+        return "://" in str(self.file.location)
 
     @contextmanager
-    def open(self) -> Iterator[Any]:
-        file = self.file
+    def _reading(self) -> Iterator[None]:
         try:
-            with reaching(file.location):
-                if self.is_zarr:
-                    import zarr
-
-                    yield zarr.open_group(view(str(file.location)), mode="r")
-                    return
-                if not file.has_ranges:
-                    raise InputError(f"The server of {file.name} cannot send parts of it. Download it first.")
-                with file.seekable() as handle:
-                    # HDF5 reads a path without the interpreter's lock.
-                    own = handle if "://" in str(file.location) else file.location
-                    with require("h5py", "anndata").File(own) as root:
-                        yield root
+            with reaching(self.file.location):
+                yield
         except InputError:
             raise
         except (KeyError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(
-                f"{file.name} is damaged, or is no group of named arrays ({error}). Write it again, with "
-                "anndata or xarray."
+                f"{self.file.name} is damaged, or is no group of named arrays ({error}). Write it again, "
+                "with anndata or xarray."
             ) from None
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        file = self.file
+        with self._reading():
+            if self.is_zarr:
+                import zarr
+
+                yield zarr.open_group(view(str(file.location)), mode="r")
+                return
+            if not file.has_ranges:
+                raise InputError(f"The server of {file.name} cannot send parts of it. Download it first.")
+            with file.seekable() as handle:
+                # HDF5 reads a path without the interpreter's lock.
+                own = handle if self._is_remote else file.location
+                with require("h5py", "anndata").File(own) as root:
+                    yield root
 
     def dense(self, node: Any) -> Any:
         """A stored array of cells x features, as a lazy one of features x samples."""
@@ -67,11 +80,17 @@ class Container:
         indptr, (rows, width) = node["indptr"][:], shape if by == "features" else shape[::-1]
         if len(indptr) != rows + 1:
             raise InputError(f"The matrix of {self.file.name} does not match its labels. Write it again.")
-        return sparse.Rows(partial(self._compressed, node.name, width), shape, node["data"].dtype, indptr, by)
+        read = partial(self._compressed, node.name, width)
+        return sparse.Rows(read, shape, node["data"].dtype, indptr, by)
 
     def _compressed(self, key: str, width: int, start: int, stop: int) -> Any:
-        with self.open() as root:
-            return sparse.compressed(root[key], width, start, stop)
+        with self._reading():
+            if not (self.is_zarr or self._is_remote):
+                stamp = Path(self.file.location).stat()
+                if vectors := _vectors(self, key, stamp.st_ino, stamp.st_ctime_ns):
+                    return sparse.compressed(vectors, width, start, stop)
+            with self.open() as root:
+                return sparse.compressed(root[key], width, start, stop)
 
     def mostly_zero(self, node: Any) -> sparse.Rows:
         """A stored array of features x cells that spells out its zeros, as loom does."""
@@ -86,6 +105,14 @@ class Container:
             step = rows_per_block(8 * root[key].shape[0])
             parts = [csr_array(root[key][:, i : min(i + step, stop)].T) for i in range(start, stop, step)]
         return vstack(parts, "csr")
+
+
+@lru_cache(maxsize=8)
+def _vectors(container: Container, key: str, *version: int) -> dict[str, Vector] | None:
+    """Each process lists the chunks once, which is too slow to repeat for each block."""
+    with container.open() as root:
+        found = {name: Vector.of(root[key][name]) for name in ("indptr", "indices", "data")}
+    return cast(dict[str, Vector], found) if all(found.values()) else None
 
 
 @dataclass(frozen=True)
@@ -114,10 +141,17 @@ def extent(table: Any) -> tuple[int, int]:
     return max((extent(member)[0] for member in members), default=0), len(members)
 
 
+def _element(read: Callable[[Any], Any], name: str, node: Any, *, iospec: Any) -> Any:
+    """h5py decodes text twice as fast into NumPy's own strings."""
+    if iospec.encoding_type == "string-array" and hasattr(node, "asstr") and node.dtype.kind == "O":
+        return node.astype("T")[...].astype(object)
+    return read(node)
+
+
 def frame(node: Any, root: Any) -> pd.DataFrame:
     """AnnData's `obs` or `var`, in any of the encodings that anndata and Seurat have used."""
     with warnings.catch_warnings(action="ignore"):
-        stored = require("anndata", "anndata").io.read_elem(node)
+        stored = require("anndata", "anndata").experimental.read_dispatched(node, _element)
     if isinstance(stored, pd.DataFrame):
         return stored
     names = (
