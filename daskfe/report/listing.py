@@ -17,6 +17,7 @@ from daskfe.words import counted
 MOST_ROWS = 30_000
 _MOST_COLUMNS = 16
 _MOST_CHOICES = 1000
+_LARGEST = 1.79e308  # above it, three digits may round to infinity
 
 
 @dataclass(frozen=True)
@@ -134,9 +135,21 @@ def _values(column: "pd.Series[Any]") -> list[Any]:
     if column.dtype.kind in "biu":
         return list(column.tolist())
     if column.dtype.kind == "f":
-        finite = np.isfinite(column.to_numpy())
-        return [
-            None if not known else round(value) if 100 <= abs(value) < 1e15 else float(f"{value:.3g}")
-            for value, known in zip(column.tolist(), finite.tolist(), strict=True)
-        ]
-    return list(column.astype(str).where(column.notna(), ""))
+        return _rounded(column.to_numpy(float))
+    return list(column.astype(str).where(column.notna(), "").tolist())
+
+
+@np.errstate(all="ignore")
+def _rounded(values: Array) -> list[Any]:
+    """To three digits, or to whole numbers from 100 on."""
+    sizes = np.abs(values)
+    scale = 10 ** (2 - np.floor(np.log10(sizes)))
+    shown = (np.rint(values * scale) / scale).astype(object)
+    whole = (sizes >= 100) & (sizes < 1e15)
+    exact = (sizes >= 1e-19) & (sizes < 100)  # only powers of ten up to 1e22 are floats
+    shown[whole] = np.rint(values[whole]).astype(np.int64).tolist()
+    others = ~(whole | exact) & np.isfinite(values)
+    capped = np.clip(values[others], -_LARGEST, _LARGEST)
+    shown[others] = [float(f"{value:.3g}") for value in capped.tolist()]
+    shown[~np.isfinite(values)] = None
+    return list(shown)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import daskfe
 from daskfe import InputError
-from daskfe.report import tsv
+from daskfe.report import listing, tsv
 
 TESTS = ["effect_se", "test_p", "test_p_adj", "differs"]
 COLUMNS = ["feature", "score", "p", "p_adj", "selected", "effect", "mean"]
@@ -125,3 +125,14 @@ def test_cells_read_back_exactly(written, rows):
 def test_a_long_table_is_whole(written):
     rows = written({"a": np.arange(60_001), "b": False})
     assert rows[1:] == [[str(n), "False"] for n in range(60_001)]
+
+
+@given(st.lists(st.floats() | st.floats(-200, 200)))
+def test_the_page_shows_three_digits_or_a_whole_number(values):
+    for value, shown in zip(values, listing._values(pd.Series(values, dtype=float)), strict=True):
+        if not np.isfinite(value):
+            assert shown is None
+        elif 100 <= abs(value) < 1e15:
+            assert shown == round(value)
+        else:
+            assert shown == float(f"{shown:.3g}") == pytest.approx(value, rel=0.00501, abs=1e-322)
