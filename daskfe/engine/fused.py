@@ -11,7 +11,7 @@ from daskfe.engine.patch import ROWS, add_patch, add_streamed_patch
 from daskfe.engine.products import COLUMNS
 
 _BAND = 2048  # columns, whose part of the vectors stays in the second-level cache
-_GROUP = 32  # rows, which are still in the cache on the way back
+_GROUP = 48  # rows, which are still in the cache on the way back
 _FIBRES = 128  # that are packed at once, so that a panel of them stays in the first-level cache
 
 
@@ -58,7 +58,7 @@ def _add_weighted(tile: Array, weights: Array, sums: Array) -> None:
 @compiled
 def _group(rows: int) -> int:
     """A tile of few rows has long ones, and so large sums, which should be visited once."""
-    return _GROUP if rows > 2 * _GROUP else 2 * _GROUP
+    return _GROUP if 2 * rows > 3 * _GROUP else 2 * _GROUP
 
 
 def fibre_gram(values: Array) -> Array:

@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 GRAM_TILE_ROWS = 4096
 # A tile of this size stays in the cache between the operations and the kernel.
-_CACHED_TILE = MB
+_CACHED_TILE = 4 * MB
 _FEWEST_ROWS = 128
 _PRODUCT_ROWS = 256
 _HELD_TILE = _LARGE_PARTIAL = 8 * MB

@@ -14,6 +14,7 @@ from daskfe.engine.products import COLUMNS
 # The sums take 16 of the 32 registers of AVX-512, 12 of the 16 of AVX2, and 24 of the 32 of NEON.
 _AVX512 = bool(binding.get_host_cpu_features().get("avx512f"))
 ROWS = 8 if _AVX512 else 6
+_FEW_ROWS = 4  # of a last patch
 _SUM_BYTES = 128 if _AVX512 else 64  # in one row
 
 
@@ -28,35 +29,44 @@ def _patch(ahead: int) -> Any:
         return types.void(left, right, out, *[types.intp] * 4), generate
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        left, right, out = (_Matrix(context, builder, signature.args[i], arguments[i]) for i in range(3))
-        top, first, start, stop = arguments[3:]
-        size, number = signature.args[2].dtype.bitwidth // 8, top.type
-        lanes = min(_SUM_BYTES // size, COLUMNS)
-        vector = ir.VectorType(context.get_value_type(signature.args[2].dtype), lanes)
-        lines = range(0, lanes * size if ahead else 0, CACHE_LINE)
-
-        # At an edge the last row is repeated, and the columns step back over some that are then left alone.
-        rows = [out.within(0, builder.add(top, number(row)), 1) for row in range(ROWS)]
-        for offset in range(0, COLUMNS, lanes):
-            column = out.within(1, wanted := builder.add(first, number(offset)), lanes)
-            sums = [cgutils.alloca_once_value(builder, ir.Constant(vector, None)) for _ in rows]
-            places = [out.at(row, column, vector) for row in rows]
-            for place, line in product(places, lines):
-                _prefetch(builder, place, ahead + line)
-            with cgutils.for_range(builder, stop, start) as loop:
-                source = right.at(loop.index, column, vector)
-                for line in lines:
-                    _prefetch(builder, source, ahead + line)
-                values = builder.load(source, align=1)
-                for row, total in zip(rows, sums, strict=True):
-                    weight = builder.load(left.at(row, loop.index, vector.element))
-                    builder.store(multiply_add(builder, weight, values, builder.load(total)), total)
-            fresh = _lanes_from(builder, builder.sub(wanted, column), lanes)
-            before = [builder.load(place, align=1) for place in places]
-            for place, old, total in zip(places, before, sums, strict=True):
-                builder.store(builder.select(fresh, builder.fadd(old, builder.load(total)), old), place, 1)
+        height = _Matrix(context, builder, signature.args[2], arguments[2]).size(0)
+        rest = builder.sub(height, arguments[3])
+        with builder.if_else(builder.icmp_signed("<=", rest, rest.type(_FEW_ROWS))) as branches:
+            for branch, count in zip(branches, (_FEW_ROWS, ROWS), strict=True):
+                with branch:
+                    _emit(context, builder, signature, arguments, count, ahead)
 
     return intrinsic(typed)
+
+
+def _emit(context: Any, builder: Any, signature: Any, arguments: Any, count: int, ahead: int) -> None:
+    left, right, out = (_Matrix(context, builder, signature.args[i], arguments[i]) for i in range(3))
+    top, first, start, stop = arguments[3:]
+    size, number = signature.args[2].dtype.bitwidth // 8, top.type
+    lanes = min(_SUM_BYTES // size, COLUMNS)
+    vector = ir.VectorType(context.get_value_type(signature.args[2].dtype), lanes)
+    lines = range(0, lanes * size if ahead else 0, CACHE_LINE)
+
+    # At an edge the last row is repeated, and the columns step back over some that are then left alone.
+    rows = [out.within(0, builder.add(top, number(row)), 1) for row in range(count)]
+    for offset in range(0, COLUMNS, lanes):
+        column = out.within(1, wanted := builder.add(first, number(offset)), lanes)
+        sums = [cgutils.alloca_once_value(builder, ir.Constant(vector, None)) for _ in rows]
+        places = [out.at(row, column, vector) for row in rows]
+        for place, line in product(places, lines):
+            _prefetch(builder, place, ahead + line)
+        with cgutils.for_range(builder, stop, start) as loop:
+            source = right.at(loop.index, column, vector)
+            for line in lines:
+                _prefetch(builder, source, ahead + line)
+            values = builder.load(source, align=1)
+            for row, total in zip(rows, sums, strict=True):
+                weight = builder.load(left.at(row, loop.index, vector.element))
+                builder.store(multiply_add(builder, weight, values, builder.load(total)), total)
+        fresh = _lanes_from(builder, builder.sub(wanted, column), lanes)
+        before = [builder.load(place, align=1) for place in places]
+        for place, old, total in zip(places, before, sums, strict=True):
+            builder.store(builder.select(fresh, builder.fadd(old, builder.load(total)), old), place, 1)
 
 
 add_patch = _patch(ahead=0)
@@ -72,8 +82,11 @@ class _Matrix:
         pointer = cgutils.get_item_pointer(self.context, self.builder, self.kind, self.array, [row, column])
         return self.builder.bitcast(pointer, content.as_pointer())
 
+    def size(self, axis: int) -> Any:
+        return self.builder.extract_value(self.array.shape, axis)
+
     def within(self, axis: int, index: Any, span: int) -> Any:
-        last = self.builder.sub(self.builder.extract_value(self.array.shape, axis), index.type(span))
+        last = self.builder.sub(self.size(axis), index.type(span))
         return self.builder.select(self.builder.icmp_signed("<", index, last), index, last)
 
 

@@ -84,10 +84,7 @@ def fibre_gram(compile: bool, values: Array) -> Array:
         from daskfe.engine import fused
 
         return fused.fibre_gram(np.ascontiguousarray(values))
-    fibres = values.transpose(0, 2, 1).reshape(-1, values.shape[1])
-    if _suits(compile, fibres) and fibres.shape[1] <= MOST_COMPILED_COLUMNS:
-        return weighted_sum(True, fibres, fibres)
-    return gram(fibres)
+    return gram(values.transpose(0, 2, 1).reshape(-1, values.shape[1]))
 
 
 def group_sums(members: "csr_array", tile: Array) -> Array:

@@ -1,7 +1,7 @@
 """The sample side of an SVD, from a Gram matrix or by block Krylov."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Integral
@@ -13,6 +13,7 @@ from daskfe.engine import GRAM_TILE_ROWS, Array, Budget, Labels, Matrix, Outline
 from daskfe.engine.matrix import FEWEST_BAND_ROWS
 from daskfe.engine.plan import is_resident
 from daskfe.engine.products import filled_out
+from daskfe.engine.schedule import one_blas_thread
 from daskfe.errors import InputError, unknown
 from daskfe.linalg.krylov import (
     FEWEST_BLOCKS,
@@ -245,7 +246,8 @@ def gram_axes(gram: Array, rank: int) -> Axes:
             )
             return Axes(np.sqrt(values[:rank]), np.ascontiguousarray(vectors[:, :rank]))
     if size < 150 or 4 * rank > size:
-        values, vectors = np.linalg.eigh(gram)
+        with one_blas_thread() if size < 150 else nullcontext():
+            values, vectors = np.linalg.eigh(gram)
     else:
         from scipy.linalg import eigh
 

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from daskfe.engine import Array, Matrix, Outline, Stage
 from daskfe.engine.products import fibre_gram
+from daskfe.engine.schedule import one_blas_thread
 from daskfe.linalg.axes import GRAM_LIMIT, GRAM_RANGE, Axes, Covariance, gram_axes, iterated_axes
 from daskfe.linalg.signs import leading_signs
 
@@ -78,6 +79,7 @@ def _mode_product(shape: Sequence[int], mode: int, block: Array, tile: Array) ->
     return np.asarray(fibres @ (fibres.T @ block))
 
 
+@one_blas_thread()
 def core_tensor(axes: Axes, factors: Sequence[Array]) -> Array:
     """U'X is s v', so the core needs no pass. Its first axis is the feature component."""
     core = (axes.v * axes.s).T.reshape(-1, *(len(factor) for factor in factors))

@@ -9,8 +9,8 @@ from daskfe.engine import Array
 from daskfe.engine.schedule import one_blas_thread
 
 _FACTORS = 10
-_ROUNDS = 8
-_VALUES_AT_ONCE = 2**19
+_MOST_ROUNDS, _SETTLED = 8, 1e-3  # the change in the noise variance, as a share of it
+_VALUES_AT_ONCE = 2**20
 _FEW = 0.05  # of the values. So many gaps are visited one by one
 _MOST_TABULATED_SAMPLES = 5000
 
@@ -103,7 +103,8 @@ def fit_gaps(values: Array) -> GapModel:
     model = GapModel(np.zeros(samples), constant, np.zeros(1))
     factors = min(_FACTORS, min(len(values), int(np.median(counts))) // 3)
     directions = np.random.default_rng(0).standard_normal((samples, factors))
-    for _ in range(_ROUNDS):
+    noise = np.inf
+    for _ in range(_MOST_ROUNDS):
         deviations = model(values)
         deviations -= deviations.mean(axis=1, keepdims=True)
         offsets = deviations.mean(axis=0)
@@ -116,11 +117,14 @@ def fit_gaps(values: Array) -> GapModel:
             directions = directions @ turn.T
             squares = sum(map(_residual, _parts(deviations), _parts(values), [directions] * len(values)))
             fitted = (factors + 1) * (len(values) + samples - factors - 1)
+            before = noise
             noise = max(squares / max(counts.sum() - fitted, 1), 1e-10 * sizes[0] ** 2 / len(values))
             # Noise alone gives a factor this much variance; only the excess predicts anything.
             signal = sizes**2 / len(values) - noise * (1 + samples / len(values))
             ridge = noise / np.maximum(signal, 1e-6 * noise)
             model = GapModel(offsets, np.hstack([constant, directions]), np.concatenate([[0], ridge]))
+            if abs(before - noise) < _SETTLED * noise:
+                break
         del deviations
     return model
 
