@@ -5,21 +5,17 @@ import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar, get_args, get_origin
+from typing import Any, Concatenate, get_args, get_origin
 
 import numpy as np
 import xarray as xr
 
 from daskfe.errors import InputError, unknown
-from daskfe.options import BaseOptions, Options, declared, renamed
+from daskfe.options import BaseOptions, declared, renamed
 from daskfe.prepare.steps import PER_FEATURE, Step
 
-P = ParamSpec("P")
-Data = TypeVar("Data")
-Result = TypeVar("Result", bound=xr.Dataset | xr.DataTree)
 
-
-def method(
+def method[**P, Options: BaseOptions, Data, Result: xr.Dataset | xr.DataTree](
     declaration: Callable[P, Options], makes: Iterable[str]
 ) -> Callable[[Callable[[Data, Options], Result]], Callable[Concatenate[Data, P], Result]]:
     """Turn ``f(x, options)`` into a function with an argument for each option. `x` may map names to arrays.

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from types import NoneType
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 from daskfe.errors import InputError, unknown
 
@@ -113,10 +113,7 @@ class BaseOptions:
         return value.get(layer, getattr(type(self), name)) if isinstance(value, Mapping) else value
 
 
-Options = TypeVar("Options", bound=BaseOptions)
-
-
-def renamed(options: Options, names: Mapping[str, str]) -> Options:
+def renamed[Options: BaseOptions](options: Options, names: Mapping[str, str]) -> Options:
     """The options for data whose coordinates and dimensions were renamed."""
 
     def new(value: Any) -> Any:

@@ -49,7 +49,7 @@ class Fits:
     odds: float  # the sum of the features' log Bayes factors
     sums: Array  # by sample: count, x x, x level, x slope, level level, level slope, slope slope
 
-    def __add__(self, other: "Fits") -> "Fits":
+    def __add__(self, other: Fits) -> Fits:
         return Fits(
             np.concatenate([self.features, other.features]),
             np.concatenate([self.coefficients, other.coefficients]),
@@ -61,7 +61,7 @@ class Fits:
     @classmethod
     def of(
         cls, features: Array, rows: Array, visible: Array, coefficients: Array, doubts: Array, odds: float
-    ) -> "Fits":
+    ) -> Fits:
         """`rows` are standardised, and 0 where they are not `visible`."""
         second = (coefficients[:, :, None] * coefficients[:, None] + doubts).reshape(-1, 4)
         second[:, 2] = 1

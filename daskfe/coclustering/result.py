@@ -175,7 +175,7 @@ def _pattern(data: Prepared, found: Found, features: Array, rows: Array) -> tupl
     block = rows[np.ix_(np.arange(len(rows)), *box)]
     visible = np.broadcast_to(data.present.reshape(rows.shape[1:])[np.ix_(*box)], block.shape).copy()
     for other in found.under:
-        visible[np.ix_(*map(np.isin, (features, *box), other))] = False
+        visible[np.ix_(*map(np.isin, (features, *box), other, strict=True))] = False
     return name_pattern(block, visible if visible.any() else ~visible)
 
 

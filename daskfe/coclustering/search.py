@@ -89,7 +89,7 @@ class Search:
             fitted = self.matrix.reduce(
                 reduction, title="Blocks", dtype=precision(self.matrix), rows=GRAM_TILE_ROWS
             )[0]
-            stepped += map(self._with_samples, some, fitted)
+            stepped += map(self._with_samples, some, fitted, strict=True)
         return stepped
 
     def _with_samples(self, block: Block, fits: Fits | None) -> Block | None:

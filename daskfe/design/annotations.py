@@ -68,7 +68,7 @@ class Annotation:
     def technical(self) -> bool:
         return names.is_technical(self.name)
 
-    def rows(self, index: Array) -> "Annotation":
+    def rows(self, index: Array) -> Annotation:
         return Annotation(self.name, self.values[index])
 
     def columns(self) -> Array:

@@ -17,7 +17,7 @@ class Comparison:
     level_of: Array | None = None  # tissues or the like, which not every unit has equally
 
     @classmethod
-    def of(cls, samples: Array, model: Model, unit_of: Array) -> "Comparison":
+    def of(cls, samples: Array, model: Model, unit_of: Array) -> Comparison:
         """`model` has a row for each of the samples."""
         unit_of = cross(unit_of)
         if unit_of.max() + 1 == len(samples):

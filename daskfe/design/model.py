@@ -109,7 +109,7 @@ class _Absorbed:
         return np.asarray(np.subtract(values, means, out=means))
 
 
-def _sparse_indicators(codes: Array) -> "csr_array":
+def _sparse_indicators(codes: Array) -> csr_array:
     from scipy.sparse import csr_array
 
     return csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
@@ -124,13 +124,13 @@ class Model:
     covariates: Array  # numbers to adjust for, in columns
 
     @classmethod
-    def of(cls, columns: Array, *factors: Array) -> "Model":
+    def of(cls, columns: Array, *factors: Array) -> Model:
         return cls(columns, list(factors), np.empty((len(columns), 0)))
 
     def __len__(self) -> int:
         return len(self.columns)
 
-    def with_columns(self, columns: Array) -> "Model":
+    def with_columns(self, columns: Array) -> Model:
         """It shares this model's adjustment, which can be large."""
         model = Model(columns, self.factors, self.covariates)
         vars(model)["_nuisance"] = self._nuisance
@@ -141,7 +141,7 @@ class Model:
         """What its adjustment holds."""
         return sum(value.nbytes for value in vars(self._nuisance).values() if isinstance(value, np.ndarray))
 
-    def rows(self, index: Array) -> "Model":
+    def rows(self, index: Array) -> Model:
         return Model(
             self.columns[index], [cross(codes[index]) for codes in self.factors], self.covariates[index]
         )

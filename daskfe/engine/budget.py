@@ -35,7 +35,7 @@ class Budget:
         self.peak = max(self.peak, self.used + self.workspace)
 
     @classmethod
-    def unlimited(cls) -> "Budget":
+    def unlimited(cls) -> Budget:
         """For work inside a task, whose memory the caller has counted."""
         return cls(2**62)
 

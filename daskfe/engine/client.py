@@ -75,7 +75,7 @@ def _cluster_failures() -> Iterator[None]:
 
     try:
         yield
-    except (NoWorkerError, NoValidWorkerError):
+    except NoWorkerError, NoValidWorkerError:
         raise _no_worker() from None
     except KilledWorker as error:
         raise ComputeError("Workers keep dying on the same task. Give each worker more memory.") from error

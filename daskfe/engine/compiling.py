@@ -2,18 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numba.extending
 from llvmlite import ir
 
-P = ParamSpec("P")
-T = TypeVar("T")
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.intrinsic
 
 
-def compiled(kernel: Callable[P, T]) -> Callable[P, T]:
+def compiled[**P, T](kernel: Callable[P, T]) -> Callable[P, T]:
     """Compile on first use. The kernel releases the GIL, and its sums may be reordered."""
     jit = partial(numba.njit, nogil=True, fastmath={"reassoc", "contract"})
     try:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 import xarray as xr
@@ -11,6 +11,7 @@ from daskfe.engine.arrays import Array
 from daskfe.engine.sparse import Rows, rows_of
 from daskfe.errors import InputError, unknown
 
+type Variable = xr.Variable[Any, Any, Any]
 QUICK = "quick"  # begins the name of a dask array whose chunks are memory maps
 
 
@@ -21,7 +22,7 @@ class Labels:
     array: xr.DataArray
 
     @classmethod
-    def of(cls, x: xr.DataArray, feature_dim: str | None = None) -> "Labels":
+    def of(cls, x: xr.DataArray, feature_dim: str | None = None) -> Labels:
         if not isinstance(x, xr.DataArray):
             raise InputError(f"Expected an xarray.DataArray, not a {type(x).__name__}. Use daskfe.read.")
         if x.ndim < 2 or x.size == 0:
@@ -122,7 +123,7 @@ class Labels:
     def feature_name(self, feature: SupportsIndex) -> str:
         return str(self.array[self.feature_dim].values[feature])
 
-    def coords(self) -> dict[str, xr.Variable]:
+    def coords(self) -> dict[str, Variable]:
         """The coordinates for a result: computed, without the source's encoding, and safe to store."""
         return {
             str(name): xr.Variable(coord.dims, _storable(np.asarray(coord.values)))

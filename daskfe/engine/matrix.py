@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -22,8 +22,6 @@ from daskfe.engine.passes import Pass
 from daskfe.engine.plan import Plan
 from daskfe.engine.reduction import Reduction, add, stacked, stacked_and_summed
 from daskfe.engine.scratch import Scratch
-
-T = TypeVar("T")
 
 GRAM_TILE_ROWS = 4096
 # A tile of this size stays in the cache between the operations and the kernel.
@@ -50,7 +48,7 @@ class Log:
     reads: Fraction = Fraction()
 
     @classmethod
-    def after(cls, plan: Plan) -> "Log":
+    def after(cls, plan: Plan) -> Log:
         return cls(1, Fraction(1), Fraction(1)) if plan.copies else cls()
 
     def count(self, share: Fraction, of_copy: bool) -> None:
@@ -76,7 +74,7 @@ class Matrix:
     _scratch: Scratch | None = None
 
     @classmethod
-    def of(cls, labels: Labels, plan: Plan) -> "Matrix":
+    def of(cls, labels: Labels, plan: Plan) -> Matrix:
         if rows := labels.sparse:
             from daskfe.engine.sparse.matrix import SparseMatrix
 
@@ -85,7 +83,7 @@ class Matrix:
         return cls(labels.samples, labels.array.dtype, blocks, plan, _log=Log.after(plan), _scratch=scratch)
 
     @classmethod
-    def in_memory(cls, values: Array) -> "Matrix":
+    def in_memory(cls, values: Array) -> Matrix:
         """A view whose passes run in the calling thread, for data that a task or the caller has gathered."""
         return cls(values.shape[1], values.dtype, [Block(0, len(values), values)])
 
@@ -147,7 +145,7 @@ class Matrix:
 
     # Views. None of them reads anything.
 
-    def keep(self, mask: Array) -> "Matrix":
+    def keep(self, mask: Array) -> Matrix:
         """Only the features where `mask`, which has one entry for each feature of this view, is true."""
         if mask.all():
             return self
@@ -158,23 +156,23 @@ class Matrix:
         ]
         return replace(self, _kept=kept, _operations=tuple(narrowed))
 
-    def then(self, function: Callable[..., Array], *per_feature: Array) -> "Matrix":
+    def then(self, function: Callable[..., Array], *per_feature: Array) -> Matrix:
         """Each tile becomes `function(tile, *rows)`. It must be picklable, and must not write to its tile."""
         return replace(self, _operations=(*self._operations, Operation(function, per_feature)))
 
-    def log1p(self, factor: ArrayLike = 1, *, shift: ArrayLike = 0, base: float = 2) -> "Matrix":
+    def log1p(self, factor: ArrayLike = 1, *, shift: ArrayLike = 0, base: float = 2) -> Matrix:
         """log(1 + factor x) + shift. Both are one number, or one for each sample."""
         return self.then(Logarithm(np.asarray(factor, float), np.asarray(shift, float), base))
 
-    def scale_samples(self, centre: ArrayLike = 0, factor: ArrayLike = 1) -> "Matrix":
+    def scale_samples(self, centre: ArrayLike = 0, factor: ArrayLike = 1) -> Matrix:
         """(x - centre) factor. Both are one number, or one for each sample."""
         return self.then(SampleScaling(np.asarray(centre, float), np.asarray(factor, float)))
 
-    def scale_features(self, centre: ArrayLike = 0, factor: ArrayLike = 1) -> "Matrix":
+    def scale_features(self, centre: ArrayLike = 0, factor: ArrayLike = 1) -> Matrix:
         """(x - centre) factor. Both are one number, or one for each feature of this view."""
         return self.then(scale_features, *(np.broadcast_to(each, self.features) for each in (centre, factor)))
 
-    def in_double(self) -> "Matrix":
+    def in_double(self) -> Matrix:
         return replace(self, dtype=np.dtype(np.float64))
 
     def transformed(self, features: Array, values: Array) -> Array:
@@ -274,7 +272,7 @@ class Matrix:
         rows = view.map(np.array, title="Reading features", dtype=dtype)
         return rows if np.array_equal(unique, features) else rows[order]
 
-    def held(self, dtype: DTypeLike = np.float64) -> "Matrix":
+    def held(self, dtype: DTypeLike = np.float64) -> Matrix:
         """This view, computed once and kept in memory for many passes, which are not counted as reads."""
         if self.features * self.samples * 8 < _WORTH_SHARING:
             return Matrix.in_memory(self.take(np.arange(self.features), dtype))
@@ -288,7 +286,7 @@ class Matrix:
         blocks = [Block(*span, tile) for span, tile in zip(edges, held(tiles, plan), strict=True)]
         return Matrix(self.samples, np.dtype(dtype), blocks, plan)
 
-    def held_if_room(self) -> "Matrix":
+    def held_if_room(self) -> Matrix:
         """For many passes over transformed values, which would otherwise be computed in each."""
         dtype = np.dtype(np.float32 if self.dtype == np.float32 else np.float64)
         size = self.features * self.samples * dtype.itemsize
@@ -302,7 +300,7 @@ class Matrix:
         self.budget.claim(size, "the prepared values")
         return self.held(dtype)
 
-    def sum(
+    def sum[T](
         self,
         kernel: Callable[..., T],
         *per_feature: Array,
@@ -317,7 +315,7 @@ class Matrix:
         """One pass that stacks the kernel's results, which have a row for each feature."""
         return np.asarray(self.reduce(stacked(kernel, *per_feature), **options)[0])
 
-    def sweep(
+    def sweep[T](
         self,
         kernel: Callable[..., tuple[Array, T]],
         *per_feature: Array,

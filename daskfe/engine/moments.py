@@ -18,13 +18,13 @@ class SampleMoments:
     scatter: Array
 
     @classmethod
-    def of(cls, tile: Array, gram: bool) -> "SampleMoments":
+    def of(cls, tile: Array, gram: bool) -> SampleMoments:
         # Centring each tile first avoids cancellation when the means dwarf the spreads.
         mean = np.ones(len(tile)) @ tile / len(tile)
         centred = tile - mean
         return cls(len(tile), mean, centred.T @ centred if gram else np.einsum("ij,ij->j", centred, centred))
 
-    def __add__(self, other: "SampleMoments") -> "SampleMoments":
+    def __add__(self, other: SampleMoments) -> SampleMoments:
         count, gap = self.count + other.count, other.mean - self.mean
         weighted = gap * (self.count * other.count / count)
         scatter = np.outer(gap, weighted) if self.scatter.ndim == 2 else gap * weighted

@@ -19,7 +19,7 @@ class Panel:
     dtype: str
 
     @classmethod
-    def write(cls, file: Path, corner: tuple[int, ...], values: Array) -> "Panel":
+    def write(cls, file: Path, corner: tuple[int, ...], values: Array) -> Panel:
         file.write_bytes(np.ascontiguousarray(values).data)
         return cls(file, corner, values.shape[1:], values.dtype.str)
 

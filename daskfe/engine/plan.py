@@ -44,7 +44,7 @@ class Outline:
     rereads: bool = False  # whether it makes so many passes that holding the data, and compiling, would pay
     only_adds: bool = False  # whether it only sums sparse entries, which may then repeat or be out of order
 
-    def __add__(self, other: "Outline") -> "Outline":
+    def __add__(self, other: Outline) -> Outline:
         return Outline(
             self.stages + other.stages,
             max(self.partial, other.partial),
@@ -93,7 +93,7 @@ class Plan:
         running = self.reading + _TILE_COPIES * self.tile + 3 * partial + self.outline.per_task
         return self.threads * running + math.ceil(math.log2(self.tasks)) * partial
 
-    def narrowed(self, partial: int) -> "Plan":
+    def narrowed(self, partial: int) -> Plan:
         """For one pass: this plan or, if reservations have left too little, smaller tiles and one thread."""
         smaller = replace(self, tile=min(self.tile, MB))
         least = replace(smaller, threads=min(self.threads, 1)) if self.processes == 1 else smaller

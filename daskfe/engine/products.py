@@ -32,7 +32,7 @@ class Thin:
     compile: bool
 
     @classmethod
-    def of(cls, columns: Array, dtype: DTypeLike, compile: bool) -> "Thin":
+    def of(cls, columns: Array, dtype: DTypeLike, compile: bool) -> Thin:
         count = columns.shape[1]
         if not compile:
             return cls(np.asfortranarray(columns, dtype), count, False)
@@ -87,7 +87,7 @@ def fibre_gram(compile: bool, values: Array) -> Array:
     return gram(values.transpose(0, 2, 1).reshape(-1, values.shape[1]))
 
 
-def group_sums(members: "csr_array", tile: Array) -> Array:
+def group_sums(members: csr_array, tile: Array) -> Array:
     return np.asarray(members @ tile.T).T
 
 

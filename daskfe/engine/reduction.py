@@ -3,24 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from daskfe.engine.arrays import Array
 
-T = TypeVar("T")
-
 
 def add(left: Any, right: Any) -> Any:
     """Add numbers, arrays, or tuples of them."""
     if isinstance(left, tuple):
-        return tuple(map(add, left, right))
+        return tuple(map(add, left, right, strict=True))
     return None if left is None else left + right
 
 
 @dataclass(frozen=True)
-class Reduction(Generic[T]):
+class Reduction[T]:
     """`block(tile, *rows)` gives a partial result, where `rows` are the tile's rows of `per_feature`.
 
     `combine` is given two of them in feature order. `size` is the bytes of one, where that is large.
@@ -47,7 +45,7 @@ def stacked(kernel: Callable[..., Array], *per_feature: Array) -> Reduction[Arra
     return Reduction(partial(_rows, kernel), per_feature, finish=np.concatenate)
 
 
-def stacked_and_summed(
+def stacked_and_summed[T](
     kernel: Callable[..., tuple[Array, T]], *per_feature: Array, combine: Callable[[T, T], T] = add
 ) -> Reduction[tuple[Array, T]]:
     """For a kernel that returns its rows and a partial result."""
@@ -63,16 +61,16 @@ def _rows(kernel: Callable[..., Array], *arguments: Array) -> list[Array]:
     return _own(kernel(*arguments))
 
 
-def _rows_and_part(kernel: Callable[..., tuple[Array, T]], *arguments: Array) -> tuple[list[Array], T]:
+def _rows_and_part[T](kernel: Callable[..., tuple[Array, T]], *arguments: Array) -> tuple[list[Array], T]:
     rows, part = kernel(*arguments)
     return _own(rows), part
 
 
-def _merge(
+def _merge[T](
     combine: Callable[[T, T], T], left: tuple[list[Array], T], right: tuple[list[Array], T]
 ) -> tuple[list[Array], T]:
     return left[0] + right[0], combine(left[1], right[1])
 
 
-def _finish(total: tuple[list[Array], T]) -> tuple[Array, T]:
+def _finish[T](total: tuple[list[Array], T]) -> tuple[Array, T]:
     return np.concatenate(total[0]), total[1]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache, partial, reduce
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import dask.threaded
 from dask.task_spec import DataNode, Task, TaskRef
@@ -21,19 +21,18 @@ from daskfe.version import __version__
 if TYPE_CHECKING:
     from daskfe.engine.plan import Plan
 
-T = TypeVar("T")
 
 _thread = threading.local()
 _abandoned: set[str] = set()
 
 
-def run_tasks(
+def run_tasks[T](
     function: Callable[..., T],
     shared: object,
     arguments: Sequence[tuple[Any, ...]],
     *,
     combine: Callable[[T, T], T],
-    plan: "Plan",
+    plan: Plan,
     title: str,
     near_inputs: bool = False,
 ) -> T:
@@ -82,7 +81,7 @@ def _compute_here(
             raise
 
 
-def _run_alone(name: str, version: str, function: Callable[..., T], *arguments: Any) -> T:
+def _run_alone[T](name: str, version: str, function: Callable[..., T], *arguments: Any) -> T:
     if version != __version__:  # a worker that joined after the others were checked
         raise InputError(f"A worker has daskfe {__version__}. Install daskfe {version} on it.")
     _thread.run = name

@@ -25,7 +25,7 @@ class Model:
     stability: Array
     capped: bool  # whether more factors stand above the noise
 
-    def rescaled(self, spreads: Array) -> "Model":
+    def rescaled(self, spreads: Array) -> Model:
         """For scores that are divided by `spreads`."""
         weights, slopes = [each / spreads for each in self.weights], [each * spreads for each in self.slopes]
         return replace(self, weights=weights, slopes=slopes)

@@ -29,7 +29,7 @@ class Space:
     @classmethod
     def of(
         cls, spectra: Sequence[Spectrum], ceilings: Sequence[float], places: Sequence[Array], rank: int
-    ) -> "Space":
+    ) -> Space:
         """Up to `rank` directions take part in predicting an absent layer."""
         samples, sizes = np.unique(np.concatenate(places)), [len(each.s) for each in spectra]
         units = np.sqrt(np.divide(ceilings, [len(own) for own in places]))

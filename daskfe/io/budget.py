@@ -4,13 +4,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TypeVar
 
 from daskfe.engine.budget import Budget
 from daskfe.engine.settings import settings
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 MOST_CELLS = 2_000_000
 CHUNK_BYTES = 16_000_000
@@ -66,7 +62,7 @@ def rows_per_block(row_bytes: int) -> int:
     return max(1, block_bytes() // max(1, row_bytes))
 
 
-def in_order(work: Callable[[T], R], items: Iterable[T], task_bytes: int) -> Iterator[R]:
+def in_order[T, R](work: Callable[[T], R], items: Iterable[T], task_bytes: int) -> Iterator[R]:
     """Map on as many threads as the budget allows, with few results waiting."""
     workers = min(settings().workers, allowance() // 2 // task_bytes)
     if workers <= 1:

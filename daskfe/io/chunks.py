@@ -66,7 +66,7 @@ class ChunkReader:
     opening: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
-    def of(cls, url: str, identity: str, array: "zarr.Array[Any]", *, complete: bool) -> "ChunkReader | None":
+    def of(cls, url: str, identity: str, array: zarr.Array[Any], *, complete: bool) -> ChunkReader | None:
         """None for an array that is laid out as we would not have."""
         (codec,) = array.compressors or (None,)
         ours = codec in (None, PLAIN, COMPRESSED) and not array.filters and array.order == "C"
@@ -86,7 +86,7 @@ class ChunkReader:
             values = self._values(key).reshape(self.chunk)
         except InputError:
             raise
-        except (RuntimeError, ValueError):
+        except RuntimeError, ValueError:
             raise InputError(f"Chunk {key} of {redact(self.url)} is short or damaged. {REMEDY}") from None
         return values[: self.rows - block_id[0] * self.chunk[0]]
 

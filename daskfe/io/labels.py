@@ -87,7 +87,7 @@ def _spell(value: object) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
-def plain(column: "pd.Series[Any]") -> NDArray[Any]:
+def plain(column: pd.Series[Any]) -> NDArray[Any]:
     """A typed column as NumPy numbers or object strings."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return pick(plain(pd.Series(column.cat.categories)), column.cat.codes.to_numpy())

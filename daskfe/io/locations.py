@@ -67,7 +67,7 @@ def reaching(location: Location, action: str = "read") -> Iterator[None]:
     """Turn a file system's failure into one message that is free of credentials."""
     try:
         yield
-    except (InputError, ComputeError):
+    except InputError, ComputeError:
         raise
     except Exception as error:
         # Each remote file system raises its own family of errors.

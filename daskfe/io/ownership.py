@@ -56,7 +56,7 @@ def written(files: Any, path: str, marker: str) -> set[str]:
         else:
             names = _zarr(files, path, "daskfe_format") if files.isfile(f"{path}/{marker}") else ()
         return {name for name in names if not {"", ".."} & set(re.split(r"[/\\]", name))}
-    except (ValueError, KeyError, TypeError, FileNotFoundError):
+    except ValueError, KeyError, TypeError, FileNotFoundError:
         return set()  # someone else's file by the same name
 
 

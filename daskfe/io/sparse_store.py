@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from daskfe.engine.arrays import Array
+from daskfe.engine.labels import Variable
 from daskfe.engine.sparse import Rows
 from daskfe.errors import InputError
 from daskfe.io.budget import in_order, rows_per_block
@@ -38,7 +39,7 @@ class _Chunked:
         put_chunk(self.folder / chunk_key(self.name, self.chunks, 1), chunk, compress=self.compress)
         self.chunks += 1
 
-    def finish(self, dim: str, attrs: dict[str, object]) -> xr.Variable:
+    def finish(self, dim: str, attrs: dict[str, object]) -> Variable:
         size = max(self.chunks * _CHUNK_ENTRIES + len(self.waiting), 1)
         chunk = min(size, _CHUNK_ENTRIES)
         if self.chunks * chunk < size:
@@ -47,7 +48,7 @@ class _Chunked:
         return xr.Variable(dim, da.empty(size, dtype=self.waiting.dtype, chunks=-1), attrs, layout)
 
 
-def write_rows(x: xr.DataArray, rows: Rows, folder: Path, compress: bool) -> dict[str, xr.Variable]:
+def write_rows(x: xr.DataArray, rows: Rows, folder: Path, compress: bool) -> dict[str, Variable]:
     """Write the chunks, and return the lazy arrays that describe them."""
     index_type = np.dtype(np.uint16 if rows.stored_shape[1] <= 2**16 else np.int32)
     kinds = {VARIABLE: rows.dtype, INDICES: index_type, STARTS: np.dtype(np.int64)}
@@ -82,7 +83,7 @@ class _Sliced:
         return np.concatenate([np.empty(0, self.reader.dtype), *pieces])
 
 
-def open_rows(readers: list[ChunkReader | None], attrs: dict[str, object], name: str) -> xr.Variable:
+def open_rows(readers: list[ChunkReader | None], attrs: dict[str, object], name: str) -> Variable:
     """`readers` are those of the values, the indices and the starts."""
     described = attrs.get(SHAPE)
     if not isinstance(described, dict) or None in readers:

@@ -17,7 +17,7 @@ from dask.base import tokenize
 from numpy.typing import NDArray
 from zarr.storage import MemoryStore
 
-from daskfe.engine.labels import QUICK
+from daskfe.engine.labels import QUICK, Variable
 from daskfe.engine.sparse import Rows
 from daskfe.errors import InputError
 from daskfe.io.budget import rows_per_block
@@ -87,7 +87,7 @@ class Writer:
             describe(self.folder, {VARIABLE: xr.Variable(dims, template, attrs, layout)}, coords, "dense")
 
 
-def describe(folder: Path, arrays: dict[str, xr.Variable], coords: Mapping[Any, Any], layout: str) -> None:
+def describe(folder: Path, arrays: dict[str, Variable], coords: Mapping[Any, Any], layout: str) -> None:
     """Write the labels, and the metadata of lazy `arrays` whose chunks are in `folder` already."""
     arrow = {name: c for name, c in coords.items() if isinstance(c, tuple) and hasattr(c[1], "to_pylist")}
     identity = {"daskfe_format": FORMAT_VERSION, "daskfe_layout": layout, "daskfe_id": uuid.uuid4().hex}
@@ -148,7 +148,7 @@ class Store:
         return ChunkReader.of(self.url, identity, self.arrays[array], complete=self.complete)
 
     @property
-    def arrays(self) -> dict[str, "zarr.Array[Any]"]:
+    def arrays(self) -> dict[str, zarr.Array[Any]]:
         return dict(sorted(self.group.arrays()))
 
     def with_xarray(self, **options: Any) -> xr.Dataset:
@@ -170,7 +170,7 @@ def metadata(store: Location) -> Store | None:
         files, path = locate(url)
         try:
             consolidated = files.cat_file(f"{path}/.zmetadata")
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             consolidated = None
     sealed = f'"{SEAL}"'.encode() in (consolidated or b"")
     # With the format given, zarr asks for no absent key, which a bucket that cannot be listed would refuse.
@@ -228,12 +228,12 @@ def open(store: Location, *, label_bytes: float = math.inf) -> xr.DataArray:
         raise InputError(f"The labels of {name} are damaged ({error}). {REMEDY}") from None
 
 
-def _sparse(store: Store) -> xr.Variable:
+def _sparse(store: Store) -> Variable:
     readers = [store.reader(name) for name in (VARIABLE, INDICES, STARTS)]
     return open_rows(readers, dict(store.arrays[VARIABLE].attrs), redact(store.url))
 
 
-def _dense(store: Store) -> xr.Variable:
+def _dense(store: Store) -> Variable:
     array, reader = store.arrays[VARIABLE], store.reader(VARIABLE)
     attrs = {key: value for key, value in array.attrs.items() if key not in (_DIMENSIONS, "coordinates")}
     token = tokenize(redact(store.url), store.group.attrs.get("daskfe_id"), array.shape)
@@ -252,7 +252,7 @@ def _dense(store: Store) -> xr.Variable:
 class _Decoded:
     """Values that another program has packed, masked or cut anew, as xarray reads them."""
 
-    variable: xr.Variable
+    variable: Variable
     store: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -263,11 +263,11 @@ class _Decoded:
             return np.asarray(self.variable[index].values)
         except InputError:
             raise
-        except (RuntimeError, ValueError):
+        except RuntimeError, ValueError:
             raise InputError(f"A chunk of {self.store} is short or damaged. {REMEDY}") from None
 
 
-def _dims(array: "zarr.Array[Any]") -> tuple[str, ...]:
+def _dims(array: zarr.Array[Any]) -> tuple[str, ...]:
     names: Any = getattr(array.metadata, "dimension_names", None) or array.attrs.get(_DIMENSIONS, ())
     return tuple(names)
 
@@ -302,7 +302,7 @@ def _coordinates(store: Store, dims: tuple[Hashable, ...], label_bytes: float) -
     return xr.Coordinates(loaded).assign(xr.Coordinates(lazy, indexes={}))
 
 
-def _text(array: "zarr.Array[Any]") -> NDArray[Any]:
+def _text(array: zarr.Array[Any]) -> NDArray[Any]:
     """A chunk at a time, with one object for equal labels: millions of them must fit a small budget."""
     labels = np.empty(array.shape, object)
     for start in range(0, len(labels), array.chunks[0]):

@@ -73,7 +73,7 @@ def annotate(samples: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _has_barcodes(column: "pd.Series[str]") -> bool:
+def _has_barcodes(column: pd.Series[str]) -> bool:
     return "\nTCGA" in "\n" + "\n".join(text(column.to_numpy()).tolist()).upper()
 
 

@@ -119,14 +119,14 @@ class Covariance:
     rows: Array | None = None  # a sample of the features, from which Krylov can start
 
     @classmethod
-    def of(cls, matrix: Matrix, gram: bool) -> "Covariance":
+    def of(cls, matrix: Matrix, gram: bool) -> Covariance:
         return cls(matrix, matrix.gram() if gram else None)
 
     @property
     def solver(self) -> str:
         return "krylov" if self.gram is None else "gram"
 
-    def weighted(self, weights: Array) -> "Covariance":
+    def weighted(self, weights: Array) -> Covariance:
         """The same after each sample is multiplied by its weight."""
         gram = None if self.gram is None else self.gram * weights * weights[:, None]
         return Covariance(self.matrix.scale_samples(factor=weights), gram)

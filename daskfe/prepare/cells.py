@@ -22,7 +22,7 @@ class CellModel:
     """An absent cell is the feature's level plus shrunken effects of its subject, tissue and so on."""
 
     present: Array
-    known: "csr_array"  # present cells x effects
+    known: csr_array  # present cells x effects
     wanted: Array  # effects x absent cells
 
     def __call__(self, tile: Array) -> Array:
@@ -50,7 +50,7 @@ def fit_cells(values: Array, present: Array, shape: tuple[int, ...]) -> CellMode
     return CellModel(present, known, np.asarray(inverse @ design[~present].T))
 
 
-def _design(shape: tuple[int, ...]) -> tuple["csr_array", Array]:
+def _design(shape: tuple[int, ...]) -> tuple[csr_array, Array]:
     """Indicators for a constant, the main effects and the interactions short of the cell itself."""
     from scipy import sparse
 

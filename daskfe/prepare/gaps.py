@@ -1,7 +1,7 @@
 """A model for scattered missing values: factors that all features share."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -115,7 +115,9 @@ def fit_gaps(values: Array) -> GapModel:
                 directions = np.linalg.qr((directions.T @ deviations.T @ deviations).T)[0]
             _, sizes, turn = np.linalg.svd(deviations @ directions, full_matrices=False)
             directions = directions @ turn.T
-            squares = sum(map(_residual, _parts(deviations), _parts(values), [directions] * len(values)))
+            squares = sum(
+                map(partial(_residual, directions), _parts(deviations), _parts(values), strict=True)
+            )
             fitted = (factors + 1) * (len(values) + samples - factors - 1)
             before = noise
             noise = max(squares / max(counts.sum() - fitted, 1), 1e-10 * sizes[0] ** 2 / len(values))
@@ -129,7 +131,7 @@ def fit_gaps(values: Array) -> GapModel:
     return model
 
 
-def _residual(deviations: Array, values: Array, directions: Array) -> float:
+def _residual(directions: Array, deviations: Array, values: Array) -> float:
     """The sum of squares that the factors leave, over the observed values."""
     rest = deviations - deviations @ directions @ directions.T
     rest[np.isnan(values)] = 0

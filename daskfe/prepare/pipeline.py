@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from daskfe.engine import Array, Labels, Matrix, Outline, Plan, Reduction, SampleMoments, Stage
+from daskfe.engine.labels import Variable
 from daskfe.errors import InputError, some, unknown
 from daskfe.prepare.filling import with_filling
 from daskfe.prepare.libraries import LogNormalised
@@ -66,7 +66,7 @@ class Prepared:
             np.flatnonzero(self.kept)[:1], np.zeros((1, self.matrix.samples))
         ).ravel()
 
-    def then(self, *steps: Step) -> "Prepared":
+    def then(self, *steps: Step) -> Prepared:
         """With further steps, which the method has fitted."""
         matrix = self.matrix
         for step in steps:
@@ -85,7 +85,7 @@ class Prepared:
         expanded[self.kept] = values
         return expanded
 
-    def variables(self) -> dict[str, xr.Variable]:
+    def variables(self) -> dict[str, Variable]:
         """The steps' per-feature state, which every result with sample scores includes."""
         return store(self.steps, self.labels.feature_dim)[0]
 

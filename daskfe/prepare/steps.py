@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from daskfe.engine import Array, Matrix
+from daskfe.engine.labels import Variable
 from daskfe.engine.moments import spread_of
 from daskfe.errors import InputError
 
@@ -16,7 +17,7 @@ from daskfe.errors import InputError
 PER_FEATURE = {"state": "feature"}  # a row for each feature of the input; it becomes a variable of the result
 PER_SAMPLE = {"state": "sample"}  # has a default and is not kept, because `measured` fits it to new samples
 
-_KINDS: dict[str, type["Step"]] = {}
+_KINDS: dict[str, type[Step]] = {}
 
 
 @dataclass(frozen=True)
@@ -138,9 +139,9 @@ def _observed_squares(tile: Array) -> Array:
     return np.asarray(np.nansum(tile * tile, axis=0))
 
 
-def store(steps: Iterable[Step], feature_dim: str) -> tuple[dict[str, xr.Variable], str]:
+def store(steps: Iterable[Step], feature_dim: str) -> tuple[dict[str, Variable], str]:
     """The variables that hold the steps' per-feature state, and the text for `attrs["steps"]`."""
-    variables: dict[str, xr.Variable] = {}
+    variables: dict[str, Variable] = {}
     records: list[dict[str, str]] = []
     for step in steps:
         record = {"step": type(step).__name__}

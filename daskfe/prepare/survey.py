@@ -61,7 +61,7 @@ class _Part:
     moments: SampleMoments | None = None
 
     @np.errstate(invalid="ignore", over="ignore")
-    def __add__(self, other: "_Part") -> "_Part":
+    def __add__(self, other: _Part) -> _Part:
         return _Part(
             self.totals + other.totals,
             self.gaps + other.gaps,

@@ -9,9 +9,10 @@ import pandas as pd
 import xarray as xr
 
 from daskfe.engine import Array, Labels
+from daskfe.engine.labels import Variable
 from daskfe.errors import InputError, some
 
-Coords = dict[str, xr.Variable]
+Coords = dict[str, Variable]
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def _flat(places: Mapping[str, Array], own_dims: tuple[str, ...], sizes: Mapping
     )
 
 
-def _merged(versions: list[tuple[xr.Variable, dict[str, Array]]], sizes: Mapping[str, int]) -> xr.Variable:
+def _merged(versions: list[tuple[Variable, dict[str, Array]]], sizes: Mapping[str, int]) -> Variable:
     own = {dim: size for dim, size in sizes.items() if any(dim in each.dims for each, _ in versions)}
     if not own:
         return versions[0][0]

@@ -93,7 +93,7 @@ def _ranked(genes: Genes, lists: FeatureLists) -> pd.DataFrame:
     )
 
 
-def _each(values: xr.DataArray, test: "partial[pd.DataFrame]") -> pd.DataFrame:
+def _each(values: xr.DataArray, test: partial[pd.DataFrame]) -> pd.DataFrame:
     """One table, or one for each label of a second dimension, which becomes the first column."""
     if values.ndim == 1:
         return test(values.values)
@@ -115,7 +115,7 @@ class Enrichment:
     own_correlations: bool = False
 
     @classmethod
-    def of(cls, description: Description, source: GeneSetSource) -> "Enrichment":
+    def of(cls, description: Description, source: GeneSetSource) -> Enrichment:
         """Sets that match no feature are a note, since the analysis is sound. A bad file is an error."""
         self, sets = cls(), read_gene_sets(source)
         for name, layer in description.layers.items():

@@ -131,7 +131,7 @@ def _runs(mask: Array) -> list[list[int]]:
     return [[start, end - start] for start, end in edges.tolist()]
 
 
-def _values(column: "pd.Series[Any]") -> list[Any]:
+def _values(column: pd.Series[Any]) -> list[Any]:
     if column.dtype.kind in "biu":
         return list(column.tolist())
     if column.dtype.kind == "f":

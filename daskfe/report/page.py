@@ -27,7 +27,7 @@ def write_page(
     description: Description,
     run: dict[str, Any],
     cards: list[Card],
-    figures: list["Drawn"],
+    figures: list[Drawn],
     frames: dict[str, pd.DataFrame],
     enrichment: Enrichment,
 ) -> None:
@@ -91,7 +91,7 @@ def write_page(
     path.write_text(page, encoding="utf-8")
 
 
-def _fitting(figures: list["Drawn"]) -> tuple[dict[str, "Drawn"], list[str]]:
+def _fitting(figures: list[Drawn]) -> tuple[dict[str, Drawn], list[str]]:
     """The first figures that have room, by name, and a note if any has none."""
     kept, room = {}, _FIGURE_BYTES
     for figure in figures:
@@ -121,7 +121,7 @@ def _listings(
     return [found[name] for name in tables]
 
 
-def _filled(figures: list["Drawn"]) -> list["Drawn"]:
+def _filled(figures: list[Drawn]) -> list[Drawn]:
     """A figure that would stand alone in the last row of two columns takes both."""
     single = [index for index, each in enumerate(figures) if not each.chart.span]
     if len(single) % 2:

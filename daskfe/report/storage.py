@@ -63,7 +63,7 @@ def open_result(location: Location) -> Result:
         version = zarr.open_consolidated(stored, mode="r", zarr_format=2).attrs[_FORMAT]
     except InputError:
         raise
-    except (FileNotFoundError, KeyError, ValueError):
+    except FileNotFoundError, KeyError, ValueError:
         raise InputError(
             f"There is no daskfe result at {name}. Give the folder that holds {FOLDER}."
         ) from None
@@ -73,7 +73,7 @@ def open_result(location: Location) -> Result:
             "Upgrade daskfe."
         )
     try:
-        tree = xr.open_datatree(stored, engine="zarr", chunks=None, zarr_format=2).load()  # type: ignore[arg-type]
+        tree = xr.open_datatree(stored, engine="zarr", chunks=None, zarr_format=2).load()
     except InputError:
         raise
     except (RuntimeError, ValueError) as error:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, wraps
 from itertools import islice
-from typing import Any, ParamSpec
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -41,7 +41,6 @@ _FALLBACK_FONTS = (
     "Noto Sans", "Noto Sans CJK JP", "Noto Sans CJK SC", "Arial Unicode MS", "PingFang SC", "Hiragino Sans",
     "Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "WenQuanYi Zen Hei", "Droid Sans Fallback",
 )  # fmt: skip
-P = ParamSpec("P")
 
 
 @cache
@@ -71,7 +70,7 @@ def settings() -> dict[Any, Any]:
     }
 
 
-def styled(draw: Callable[P, Axes]) -> Callable[P, Axes]:
+def styled[**P](draw: Callable[P, Axes]) -> Callable[P, Axes]:
     @wraps(draw)
     def within_style(*args: P.args, **kwargs: P.kwargs) -> Axes:
         with mpl.rc_context(settings()):
@@ -234,7 +233,7 @@ class Groups:
     codes: Array
 
     @classmethod
-    def of(cls, values: Array, order: Sequence[str] = ()) -> "Groups | None":
+    def of(cls, values: Array, order: Sequence[str] = ()) -> Groups | None:
         """None for a quantity: numbers with more than a few values, unless `order` lists them."""
         known = ~blank(values)
         levels = pd.unique(values[known])

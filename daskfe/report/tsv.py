@@ -27,7 +27,7 @@ def _lines(columns: list[Any]) -> Any:
     return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
 
 
-def _cells(column: "pd.Series[Any]") -> Any:
+def _cells(column: pd.Series[Any]) -> Any:
     if column.dtype.kind == "b":
         return pc.if_else(pa.array(column.to_numpy()), "True", "False")
     if column.dtype.kind in "iuf":

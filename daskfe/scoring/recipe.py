@@ -27,7 +27,7 @@ class Recipe:
     regularised: bool  # whether the slopes are shrunken, so that any evidence at all gives sound scores
 
     @classmethod
-    def of(cls, result: xr.Dataset) -> "Recipe":
+    def of(cls, result: xr.Dataset) -> Recipe:
         analysis = result.attrs["analysis"]
         if not (said := result.attrs.get("scoring", _OF_FORMAT_1.get(analysis))):
             raise InputError(

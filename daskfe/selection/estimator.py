@@ -46,7 +46,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.scale = scale
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> "FeatureSelector":
+    def fit(self, X: Any, y: Any) -> FeatureSelector:
         if self.top_k is not None:
             check_scalar(self.top_k, "top_k", Integral, min_val=1)
         X, y = validate_data(

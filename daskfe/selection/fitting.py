@@ -31,7 +31,7 @@ class Fit:
     gap_p: Array  # that gaps follow the labels by chance; NaN unless they clearly do
 
     @classmethod
-    def joined(cls, parts: list["Fit"]) -> "Fit":
+    def joined(cls, parts: list[Fit]) -> Fit:
         return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
 
 

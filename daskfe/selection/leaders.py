@@ -36,7 +36,7 @@ class Leaders:
     values: Array  # prepared, with their gaps
 
     @classmethod
-    def of(cls, data: Prepared, rows: Array, order: Array) -> "Leaders":
+    def of(cls, data: Prepared, rows: Array, order: Array) -> Leaders:
         """`rows` are the probe's, which in a small study are all there are."""
         features = order[: _count(data.labels)]
         return cls(features, rows[features] if len(rows) == len(order) else data.observed.take(features))

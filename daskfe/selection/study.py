@@ -19,7 +19,7 @@ class Study:
     rows: Array  # evenly spaced features, prepared but with their gaps
 
     @classmethod
-    def of(cls, labels: Labels, plan: Plan, options: Options, name: str) -> "Study":
+    def of(cls, labels: Labels, plan: Plan, options: Options, name: str) -> Study:
         data = prepare(
             labels,
             plan,

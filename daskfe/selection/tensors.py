@@ -54,7 +54,7 @@ class _Tensor:
     joint: bool
 
     @classmethod
-    def of(cls, layers: Sequence[Covariance], labels: Labels, design: Design | None, rank: int) -> "_Tensor":
+    def of(cls, layers: Sequence[Covariance], labels: Labels, design: Design | None, rank: int) -> _Tensor:
         wanted = max(design.samples.columns.shape[1] + 1 if design else 0, rank)
         largest = max(layers, key=lambda layer: layer.matrix.features)
         modes = mode_factors(

@@ -25,7 +25,7 @@ class RiskSets:
     hazard: Array  # relative, from the covariates alone
 
     @classmethod
-    def fit(cls, time: Array, happened: Array, strata: Array, covariates: Array) -> "RiskSets":
+    def fit(cls, time: Array, happened: Array, strata: Array, covariates: Array) -> RiskSets:
         order = np.lexsort((-time, strata))
         time, strata = time[order], strata[order]
         moment = np.cumsum(np.append(0, (np.diff(time) != 0) | (np.diff(strata) != 0)))

@@ -210,7 +210,9 @@ def tissues():
                     right,
                 )
             )
-        row(name, *map(format, np.mean(runs, axis=0), [".0f", ".0f", ".0f", ".3f", ".0f", ".0%"]))
+        row(
+            name, *map(format, np.mean(runs, axis=0), [".0f", ".0f", ".0f", ".3f", ".0f", ".0%"], strict=True)
+        )
     lists = sum(
         bool(daskfe.select(planted_heart(seed, [0, 0, 0])[0], "case")["differs"].any()) for seed in range(100)
     )

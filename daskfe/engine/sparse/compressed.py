@@ -22,7 +22,7 @@ class Compressed:
     width: int
 
     @classmethod
-    def of(cls, rows: "csr_array") -> "Compressed":
+    def of(cls, rows: csr_array) -> Compressed:
         return cls(rows.indptr, rows.indices, rows.data, rows.shape[1])
 
     def __len__(self) -> int:
@@ -36,15 +36,15 @@ class Compressed:
         run = Compressed(indptr - indptr[0], self.indices[own], self.values[own], self.width).scipy()
         return np.asarray((run if len(wanted) == run.shape[0] else run[wanted - wanted[0]]).toarray())
 
-    def scipy(self) -> "csr_array":
+    def scipy(self) -> csr_array:
         from scipy.sparse import csr_array
 
         return csr_array((self.values, self.indices, self.indptr), (len(self), self.width))
 
-    def with_values(self, values: Array) -> "Compressed":
+    def with_values(self, values: Array) -> Compressed:
         return replace(self, values=values)
 
-    def compact(self) -> "Compressed":
+    def compact(self) -> Compressed:
         """In the smallest types that lose nothing. Counts take three or four bytes, not eight or twelve."""
         values = self.values
         if len(values) and (largest := values.max()) < 2**16:
@@ -67,7 +67,7 @@ class Saved:
     value_type: str
 
     @classmethod
-    def write(cls, file: Path, block: Compressed) -> "Saved":
+    def write(cls, file: Path, block: Compressed) -> Saved:
         block = block.compact()
         with file.open("wb") as stream:
             for part in (block.indptr, block.indices, block.values):

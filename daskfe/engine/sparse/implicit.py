@@ -16,10 +16,10 @@ class Side:
     scale: Array
     terms: Array
 
-    def times(self, factor: Array) -> "Side":
+    def times(self, factor: Array) -> Side:
         return Side(self.scale * factor, self.terms * np.reshape(factor, (-1, 1)))
 
-    def with_term(self, term: Array | float) -> "Side":
+    def with_term(self, term: Array | float) -> Side:
         return Side(self.scale, np.column_stack([self.terms, np.broadcast_to(term, len(self.scale))]))
 
 
@@ -35,7 +35,7 @@ class Implicit:
     log_factors: Array | None = None
 
     @classmethod
-    def of(cls, operations: Sequence[Operation], kept: Array, samples: int) -> "Implicit | None":
+    def of(cls, operations: Sequence[Operation], kept: Array, samples: int) -> Implicit | None:
         """None if the operations need dense tiles."""
         left, right = (Side(np.ones(size), np.empty((size, 0))) for size in (int(kept.sum()), samples))
         form = cls(left, right)
@@ -58,7 +58,7 @@ class Implicit:
             form, features=Side(widened(form.features.scale, kept), widened(form.features.terms, kept))
         )
 
-    def plus(self, left: Array | float, right: Array | float) -> "Implicit":
+    def plus(self, left: Array | float, right: Array | float) -> Implicit:
         if not (np.any(left) and np.any(right)):
             return self
         return replace(self, features=self.features.with_term(left), samples=self.samples.with_term(right))

@@ -41,7 +41,7 @@ class SparseMatrix(Matrix):
     _compile: bool = False
 
     @classmethod
-    def of_rows(cls, rows: Rows, plan: Plan) -> "SparseMatrix":
+    def of_rows(cls, rows: Rows, plan: Plan) -> SparseMatrix:
         scratch, log, by_samples = Scratch(), Log.after(plan), rows.by == "samples"
         stored, large = stored_blocks(rows, plan, scratch), rows.entries > WORTH_COMPILING
         count = partial(log.count, Fraction(1), plan.copies)

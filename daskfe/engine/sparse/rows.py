@@ -48,7 +48,7 @@ class Rows:
         """The lazy features x samples array. Selections keep it sparse; all else sees dense chunks."""
         return _Carrier.of(self, transposed=False)
 
-    def taken(self, axis: int, index: Array) -> "Rows":
+    def taken(self, axis: int, index: Array) -> Rows:
         """Some of the features (axis 0) or samples (axis 1)."""
         if np.array_equal(index, np.arange(self.shape[axis])):
             return self
@@ -62,11 +62,11 @@ class Rows:
         )
 
 
-def _some_columns(read: Read, index: Array, start: int, stop: int) -> "csr_array":
+def _some_columns(read: Read, index: Array, start: int, stop: int) -> csr_array:
     return read(start, stop)[:, index]
 
 
-def _some_rows(read: Read, starts: Array, index: Array, start: int, stop: int) -> "csr_array":
+def _some_rows(read: Read, starts: Array, index: Array, start: int, stop: int) -> csr_array:
     from scipy.sparse import vstack
 
     rows, order = np.unique(index[start:stop], return_inverse=True)
@@ -75,7 +75,7 @@ def _some_rows(read: Read, starts: Array, index: Array, start: int, stop: int) -
     return found if np.array_equal(order, np.arange(len(rows))) else found[order]
 
 
-def _converted(read: Read, dtype: np.dtype[Any], start: int, stop: int) -> "csr_array":
+def _converted(read: Read, dtype: np.dtype[Any], start: int, stop: int) -> csr_array:
     return read(start, stop).astype(dtype)
 
 
@@ -93,7 +93,7 @@ class _Carrier(da.Array):
     original_name: str  # assigning to a dask array changes its name
 
     @classmethod
-    def of(cls, source: Rows, transposed: bool) -> "_Carrier":
+    def of(cls, source: Rows, transposed: bool) -> _Carrier:
         shape, across = source.stored_shape, (source.by == "samples") != transposed
         height = max(_DENSE_CHUNK // (max(shape[1], 1) * source.dtype.itemsize), 1)
         chunks = da.core.normalize_chunks((height, -1), shape)

@@ -26,7 +26,7 @@ class Vector:
     filters: tuple[int, ...]
 
     @classmethod
-    def of(cls, node: Any) -> "Vector | None":
+    def of(cls, node: Any) -> Vector | None:
         """None for the rarer ways to store a dataset, which are left to the library."""
         from h5py import h5t
 

@@ -39,7 +39,7 @@ def from_xarray(location: Location, engine: str, column: str | None) -> xr.DataA
     with reaching(location):
         try:
             dataset = xr.open_dataset(absolute(location), engine=engine, cache=False, **options)  # type: ignore[arg-type]
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise InputError(
                 f"{name} is not AnnData, MuData, loom or a 10x matrix, nor NetCDF or zarr with named "
                 "dimensions. Load it in Python, and give a DataFrame or a DataArray."

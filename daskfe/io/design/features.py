@@ -57,7 +57,7 @@ def with_features(x: xr.DataArray, where: Mapping[str, Any], request: Request) -
         x = _merged(x, groups, how, request.scratch)
     labels = x[dim].values
     unique = distinct(labels, "feature", notes)
-    return (x if unique is labels else x.assign_coords({dim: xr.Variable(dim, unique)})).assign_attrs(
+    return (x if unique is labels else x.assign_coords({dim: xr.Variable([dim], unique)})).assign_attrs(
         notes=notes
     )
 

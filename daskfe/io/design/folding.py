@@ -89,7 +89,7 @@ def meeting(table: pd.DataFrame, where: Mapping[str, Any], kind: str, notes: lis
     return mask
 
 
-def _levels_meant(name: str, wanted: list[Any], column: "pd.Series[Any]") -> list[Any]:
+def _levels_meant(name: str, wanted: list[Any], column: pd.Series[Any]) -> list[Any]:
     unique = column.drop_duplicates().to_numpy()
     levels = dict(zip(text(unique), unique, strict=True))
     pieces = [piece for value in text(wanted) for piece in ([value] if value in levels else value.split(","))]

@@ -124,7 +124,7 @@ def _best_match(samples: pd.DataFrame, sheet: Sheet, own: str) -> _Match | None:
     return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
 
-def _mismatch(names: "pd.Series[Any]", sheet: Sheet, match: _Match) -> InputError:
+def _mismatch(names: pd.Series[Any], sheet: Sheet, match: _Match) -> InputError:
     lost = match.rows < 0
     spare = np.delete(sheet.cells[match.column], match.rows[~lost])
     return InputError(
@@ -138,7 +138,7 @@ def _used(match: _Match) -> NDArray[np.bool_]:
     return np.asarray(pd.Index(match.keys).isin(match.keys[match.rows[match.rows >= 0]]))
 
 
-def _report(names: "pd.Series[Any]", sheet: Sheet, match: _Match, notes: list[str]) -> None:
+def _report(names: pd.Series[Any], sheet: Sheet, match: _Match, notes: list[str]) -> None:
     if (lost := match.rows < 0).any():
         if match.by_name:
             raise _mismatch(names, sheet, match)

@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from daskfe.engine.labels import Variable
 from daskfe.engine.sparse import rows_of
 from daskfe.errors import InputError, some
 from daskfe.io.design import folding
@@ -73,7 +74,7 @@ def tidy(x: xr.DataArray) -> xr.DataArray:
             f"The data must be numbers with features and samples, not {x.dtype} of sizes {dict(x.sizes)}."
         )
     x = x.transpose(feature_dim(x), ...)
-    coords: dict[Hashable, xr.Variable] = {}
+    coords: dict[Hashable, Variable] = {}
     for name, coord in x.coords.items():
         values = coord.values
         if values.dtype.kind not in "biufmM":

@@ -38,7 +38,7 @@ class Sheet:
     given: dict[str, NDArray[Any]] = field(default_factory=dict)
     separator: str = ""
     # What else the file may mean: samples in its columns, or another of its worksheets.
-    readings: tuple["Sheet", ...] = ()
+    readings: tuple[Sheet, ...] = ()
     # It names no samples, and lists them in the order of the data.
     ordered: bool = False
 

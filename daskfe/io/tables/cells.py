@@ -84,7 +84,7 @@ class Cells:
         separator: str,
         decimal: str,
         short_rows: bool,
-    ) -> "Cells":
+    ) -> Cells:
         width = len(header)
         data = data.removeprefix(b"\xef\xbb\xbf")
         if spans := _regular(data, separator, width):

@@ -25,7 +25,7 @@ def is_r(file: File) -> bool:
     return bool(twice or re.match(rb"RD[XAB][23]\r?\n|X\n\0\0\0[\x02\x03]|A\r?\n[23]\r?\n\d{6}", file.start))
 
 
-def objects(file: File) -> dict[str, "RValue"]:
+def objects(file: File) -> dict[str, RValue]:
     """The objects of an .RData file by name, or the one object of an .rds file under ""."""
     from rdata.parser import parse_data
 
@@ -55,7 +55,7 @@ class RValue:
         # A slot holds NULL as a symbol.
         return self.kind not in ("NILVALUE", "NIL", "SYM")
 
-    def slot(self, *path: str) -> "RValue":
+    def slot(self, *path: str) -> RValue:
         found = RValue(self.parsed and self.parsed.attributes).members.get(path[0], RValue())
         return found.slot(*path[1:]) if path[1:] else found
 
@@ -64,14 +64,14 @@ class RValue:
         return list(self.slot("class").vector())
 
     @property
-    def members(self) -> dict[str, "RValue"]:
+    def members(self) -> dict[str, RValue]:
         """The elements of a list or an environment. Those without names are numbered from 1."""
         if self.kind == "ENV":
             chains = [RValue(self.value.frame), *RValue(self.value.hash_table).members.values()]
             return {name: member for chain in chains for name, member in chain.members.items()}
         return dict(self._named())
 
-    def _named(self) -> Iterator[tuple[str, "RValue"]]:
+    def _named(self) -> Iterator[tuple[str, RValue]]:
         if self.kind == "VEC":
             names = self.slot("names").vector()
             for place, member in enumerate(self.value):

@@ -70,12 +70,12 @@ class Table:
         """The first cells of a column."""
         return [row.cells[index] for row in self.preview if index < len(row.cells)]
 
-    def below(self, rows: int) -> "Table":
+    def below(self, rows: int) -> Table:
         """The table without its first rows, which belong to the header."""
         first = self.preview[rows - 1].line + 1 if rows else self.first
         return replace(self, preview=self.preview[rows:], first=first)
 
-    def headless(self, header: list[str]) -> "Table":
+    def headless(self, header: list[str]) -> Table:
         """The table whose first row was wrongly taken for a header."""
         line = self.heading.line
         return replace(self, heading=Row(line, header), preview=[self.heading, *self.preview], first=line)
