@@ -24,7 +24,7 @@ def daskfe_run(*words, status=0, **options):
 
 
 def features(folder):
-    return pd.read_csv(Path(folder) / "features.tsv", sep="\t", float_precision="round_trip")
+    return pd.read_csv(Path(folder) / "features.tsv", sep="\t")
 
 
 def free_port():

@@ -15,6 +15,7 @@ spec:
           image: daskfe:0.1.0
           command: [dask, scheduler]
           args: [--host, $(POD_IP), --port, "8786", --no-dashboard, --dashboard-address, "$(POD_IP):8787",
+                 --preload, daskfe.tls,
                  --tls-ca-file, /run/daskfe/tls.crt, --tls-cert, /run/daskfe/tls.crt, --tls-key, /run/daskfe/tls.key]
           env:
             - name: POD_IP
@@ -49,7 +50,7 @@ spec:
           image: daskfe:0.1.0
           command: [dask, worker]
           args: [--host, $(POD_IP), --name, $(DASK_WORKER_NAME), --nthreads, "2", --memory-limit, 4GB,
-                 --dashboard-address, "127.0.0.1:0",
+                 --dashboard-address, "127.0.0.1:0", --preload, daskfe.tls, --preload-nanny, daskfe.tls,
                  --tls-ca-file, /run/daskfe/tls.crt, --tls-cert, /run/daskfe/tls.crt, --tls-key, /run/daskfe/tls.key]
           env:
             - name: POD_IP

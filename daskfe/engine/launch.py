@@ -38,6 +38,10 @@ def cluster(
             raise InputError(f"{file} does not exist.")
     if tls_ca_file and not (scheduler or scheduler_file or processes or slurm):
         scheduler = dask.config.get("scheduler-address", None)
+    if scheduler or scheduler_file or slurm:
+        from daskfe.tls import dask_setup
+
+        dask_setup()
     with ExitStack() as stack:
         if scheduler or scheduler_file:
             from distributed.security import Security

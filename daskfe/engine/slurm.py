@@ -61,8 +61,8 @@ def slurm_cluster(options: Mapping[str, Any]) -> Iterator[None]:
     if not (setting("interface") or scheduler.keys() & {"host", "interface"}):
         scheduler["host"] = _address_towards_the_nodes(setting("queue"))
     given["worker_extra_args"] = [
-        "--dashboard-address",
-        f"{LOOPBACK}:0",
+        *("--dashboard-address", f"{LOOPBACK}:0"),
+        *("--preload", "daskfe.tls", "--preload-nanny", "daskfe.tls"),
         *(setting("worker_extra_args") or []),
     ]
     submitted = _Submissions(has_choice="," in str(setting("queue")))

@@ -92,9 +92,8 @@ def _merged(versions: list[tuple[Variable, dict[str, Array]]], sizes: Mapping[st
     known = pd.concat(pieces).dropna()
     known = known[known != ""]
     merged = known[~known.index.duplicated()].reindex(range(int(np.prod(list(own.values())))))
-    merged = (
-        merged.map(str, na_action="ignore").astype(object).fillna("") if merged.dtype == object else merged
-    )
+    if merged.dtype.kind == "O":
+        merged = merged.map(str, na_action="ignore").astype(object).fillna("")
     return xr.Variable(tuple(own), merged.to_numpy().reshape(tuple(own.values())))
 
 

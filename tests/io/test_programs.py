@@ -171,7 +171,7 @@ def test_a_workbook_of_rcc_files(tmp_path, beside):
     rows = [["File Attributes"], ["File name", "", "", "a.RCC", "b.RCC"], ["Owner", "", "", "x", "x"]]
     rows += [["FOV Count", "", "", 600, 600], ["Reporter Counts"]]
     rows += [["Code Class", "Name", "Accession", *beside], ["Endogenous", "G0", "NM_0", 1, 2]]
-    pd.DataFrame(rows).to_excel(tmp_path / "c.xlsx", header=False, index=False)
+    pd.DataFrame(map(pd.Series, rows)).to_excel(tmp_path / "c.xlsx", header=False, index=False)
     assert read(tmp_path / "c.xlsx").to_pandas().to_dict() == {"a": {"G0": 1}, "b": {"G0": 2}}
 
 

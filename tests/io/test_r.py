@@ -12,7 +12,7 @@ from daskfe.io import ingest, read
 pytestmark = pytest.mark.filterwarnings("error")
 R = Path(__file__).parent / "r"
 COUNTS = np.arange(1, 13).reshape(3, 4).T
-CONTAINERS = ["DGEList", "ExpressionSet", "SummarizedExperiment", "DESeqDataSet", "sparse", "list"]
+CONTAINERS = ["DGEList", "ExpressionSet", "SummarizedExperiment", "DESeqDataSet", "sparse", "list", "bare"]
 
 
 @pytest.mark.parametrize("name", ["matrix", "frame", *CONTAINERS])

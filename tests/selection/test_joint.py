@@ -5,6 +5,8 @@ from studies import chosen, gaussian_p, scaled
 
 import daskfe
 from daskfe import InputError, select_joint
+from daskfe.engine import Labels
+from daskfe.prepare.union import unite
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +96,12 @@ def test_each_layer_keeps_the_samples_that_others_lack(layers, method):
         alone = daskfe.select(x, "group")
         np.testing.assert_allclose(result[name]["test_p"], alone["test_p"], rtol=1e-6)
         assert result[name]["signature"].count() == 17 and chosen(result[name]) == chosen(alone)
+
+
+def test_text_that_one_layer_lacks_is_blank(layers):
+    first = layers["mrna"][:, 3:].assign_coords(site=("sample", np.array(["x"] * 17, object)))
+    union = unite({"mrna": Labels.of(first), "mirna": Labels.of(layers["mirna"])})
+    assert list(union.labels.per_sample("site")) == ["x"] * 17 + [""] * 3
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "decomposition"}, {"published": True}])

@@ -104,10 +104,11 @@ def _array(experiment: Experiment, assay: str, notes: list[str]) -> xr.DataArray
     given: list[Any] = [experiment.names.vector(), []]
     for table, size, own, names in zip(tables, data.shape, given, _dimnames(assays[name]), strict=True):
         table = table if len(table) == size else pd.DataFrame(index=range(size))
-        index = own if len(own) else table.index if table.index.dtype == object else names
+        index = own if len(own) else names if isinstance(table.index, pd.RangeIndex) else table.index
         sides.append(table.set_axis(np.arange(1, size + 1).astype(str) if index is None else index))
     features, samples = sides
-    split = {name: text(own) for name, own in feature_names(pa.array(features.index), notes).items()}
+    ids = pa.array(text(features.index), pa.string())
+    split = {name: text(own) for name, own in feature_names(ids, notes).items()}
     features = features.set_axis(split.pop("gene")).assign(**split)
     # A DGEList without groups puts every sample in group 1.
     if "lib.size" in samples and "group" in samples and set(samples["group"]) == {"1"}:

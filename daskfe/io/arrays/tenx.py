@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -122,7 +123,7 @@ def _from_text(location: str, request: Request) -> Library:
     prefix, folder = MATRIX.sub("", location), location.rpartition("/")[0]
     neighbours = [folder + name for name in folders.listing(folder, depth=1)]
     rows = _listing(prefix, "features|genes", neighbours, shared=True)
-    columns = zip(("gene", "symbol", "feature_type"), pd.DataFrame(rows).T.to_numpy(), strict=False)
+    columns = zip(("gene", "symbol", "feature_type"), zip_longest(*rows), strict=False)
     barcodes = [row[0] for row in _listing(prefix, "barcodes", neighbours, shared=False)]
     matrix = _entries(File(location), (len(rows), len(barcodes)), request)
     return Library(matrix, pd.DataFrame({name: text(cells) for name, cells in columns}), barcodes)

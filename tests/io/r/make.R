@@ -18,3 +18,4 @@ keep(list(series = ExpressionSet(counts + 0, AnnotatedDataFrame(samples), Annota
 numbered <- as.data.frame(replace(counts, 1, NA), row.names = c(7157L, 1L, 5L, 9L))
 keep(numbered, "numbered")
 keep(DGEList(counts, samples = data.frame(day = as.Date(c("2020-02-29", NA, "1969-12-31")))), "dated")
+keep(SummarizedExperiment(list(counts = unname(counts)), rowData = genes, colData = samples), "bare")
