@@ -37,8 +37,10 @@ class Comparison:
 
     def per_unit(self, values: Array) -> Array:
         """From a row for every sample to the mean row of each unit. Gaps are skipped."""
-        if len(self.samples) < len(values):
-            values = values[self.samples]
+        return self.own_per_unit(values[self.samples] if len(self.samples) < len(values) else values)
+
+    def own_per_unit(self, values: Array) -> Array:
+        """The same, from a row for each of `samples`."""
         if self.level_of is not None:
             values = values - _observed_means(values, self.level_of)[self.level_of]
         return values if self.unit_of is None else _observed_means(values, self.unit_of)

@@ -34,9 +34,10 @@ def is_constant_within(values: Array, codes: Array) -> bool:
 
 def group_means(values: Array, codes: Array) -> Array:
     """The mean of the rows with each code. Every code from 0 up must occur."""
-    order, counts = np.argsort(codes, kind="stable"), np.bincount(codes)
-    sums = np.add.reduceat(values[order], np.cumsum(counts) - counts, axis=0)
-    return np.asarray(sums / counts[:, None])
+    from scipy.sparse import csc_array
+
+    members = csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)))
+    return np.asarray(members @ values / np.bincount(codes)[:, None])
 
 
 def indicators(codes: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ class Panel:
         file.write_bytes(np.ascontiguousarray(values).data)
         return cls(file, corner, values.shape[1:], values.dtype.str)
 
-    @property
+    @cached_property
     def box(self) -> tuple[slice, ...]:
         return tuple(slice(first, first + size) for first, size in zip(self.corner, self.shape, strict=True))
 
@@ -32,7 +33,10 @@ def read_rows(panels: list[Panel], start: int, stop: int) -> Array:
     """The panels are in C order."""
     rows = np.empty((stop - start, *(side.stop for side in panels[-1].box)), panels[-1].dtype)
     for panel in panels:
-        width = math.prod(panel.shape)
-        piece = np.fromfile(panel.file, panel.dtype, len(rows) * width, offset=rows.itemsize * start * width)
-        rows[:, *panel.box] = piece.reshape(len(rows), *panel.shape)
+        piece = np.empty((len(rows), *panel.shape), panel.dtype)
+        with panel.file.open("rb") as stream:  # np.fromfile takes far longer to start
+            stream.seek(piece.itemsize * start * math.prod(panel.shape))
+            if stream.readinto(piece) < piece.nbytes:
+                raise OSError(f"The scratch file {panel.file} is cut short.")
+        rows[:, *panel.box] = piece
     return rows

@@ -44,6 +44,7 @@ def band_bytes(layers: Sequence[Matrix]) -> int | None:
     share = max(layers[0].budget.room() - _MARGIN, 0) // layers[0].threads
     if _whole_bytes(layers) <= share:
         return None
+    share += layers[0]._plan.reading  # the source is not read while the bands are
     return max(min(share // (2 * _BAND_COPIES), _LARGEST_BAND), _narrowest_band(layers))
 
 
@@ -130,7 +131,8 @@ def samplewise(layers: Sequence[Matrix], band: int | None, job: Job) -> Iterator
     """Yield a function that spreads `job(replicate, rearranged)` over the workers and adds the results."""
     plan, bare = layers[0]._plan, [_without_sources(matrix) for matrix in layers]
     with ExitStack() as stack:
-        each = _whole_bytes(layers) if band is None else _BAND_COPIES * (band - _narrowest_band(layers))
+        planned = _BAND_COPIES * _narrowest_band(layers) + plan.reading
+        each = _whole_bytes(layers) if band is None else _BAND_COPIES * band - planned
         stack.enter_context(plan.budget.reserve(plan.threads * max(each, 0), "the replicates"))
         scratch = Scratch(shared=False)
         stack.callback(scratch.remove)

@@ -157,11 +157,13 @@ class Fitter:
         So an effect counts only as far as it shows both ways.
         """
         samples = self.comparison.samples
-        low = np.flatnonzero(fit.mean < zeros[samples].max() + _LOW_COUNTS)
+        if len(samples) < len(zeros):
+            tile, zeros = tile.take(samples, axis=1), zeros[samples]
+        low = np.flatnonzero(fit.mean < zeros.max() + _LOW_COUNTS)
         other = np.exp2(tile[low])
-        other += np.exp2(zeros[samples].mean()) - np.exp2(zeros)
-        along = self.comparison.per_unit(np.log2(other, out=other).T).T @ self.model.basis
+        other += np.exp2(zeros.mean()) - np.exp2(zeros)
+        along = self.comparison.own_per_unit(np.log2(other, out=other).T).T @ self.model.basis
         agreeing = np.einsum("ij,ij->i", along, fit.along[low]) / (fit.along[low] ** 2).sum(axis=1)
         fit.cautious[low] *= np.clip(np.nan_to_num(agreeing, nan=1), 0, 1) ** 2
-        signal = (fit.mean - zeros[samples].mean()) * len(samples)
+        signal = (fit.mean - zeros.mean()) * len(samples)
         fit.cautious[signal < min(len(samples), _LEAST_SIGNAL)] = np.nan
