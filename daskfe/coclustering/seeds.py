@@ -12,6 +12,7 @@ from daskfe.engine import Array, Matrix
 _SEED = 8  # features, or levels of a dimension: enough to average over, and few enough for a small block
 _FAINT_COMPONENTS = 24  # a block near the noise edge is spread over those just below it
 _LINES, _STARTS = 10, 48  # more found no more planted blocks
+_LINE_CELLS = 2**19  # lines x points at once
 _WAVE_CELLS = 2**17  # beyond this, a block too small for the components is lost among the waves as well
 
 
@@ -66,18 +67,28 @@ def _lines(points: Array, one_sided: bool, size: int = _SEED) -> list[Block]:
     size = min(size, len(points) // 2)
     longest = np.argsort(-np.vecdot(points, points), kind="stable")[:_STARTS]
     directions = np.vstack([np.eye(points.shape[1]), points[longest]])
-    for _ in range(_SEED):  # each step changes about one member
-        along = directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-300) @ points.T
-        reach = along if one_sided else np.abs(along)
-        groups = np.sort(np.argpartition(-reach, size - 1, axis=1)[:, :size], axis=1)
-        positions = np.take_along_axis(along, groups, axis=1)
-        directions = np.einsum("lp,lpd->ld", positions, points[groups])
+    batches = np.array_split(
+        directions, min(-(-len(directions) * len(points) // _LINE_CELLS), len(directions))
+    )
+    fitted = [_fitted_lines(points, batch, one_sided, size) for batch in batches]
+    groups, positions = map(np.vstack, zip(*fitted, strict=True))
     seeds: list[Block] = []
     for line in np.argsort(-np.vecdot(positions, positions).round(9), kind="stable"):
         group = set(groups[line])
         if len(seeds) < _LINES and all(len(group.intersection(each.features)) <= size / 2 for each in seeds):
             seeds.append(_seed(groups[line], np.ones(size) if one_sided else positions[line]))
     return seeds
+
+
+def _fitted_lines(points: Array, directions: Array, one_sided: bool, size: int) -> tuple[Array, Array]:
+    """For each line, its points and their positions along it."""
+    for _ in range(_SEED):  # each step changes about one member
+        along = directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-300) @ points.T
+        reach = along if one_sided else np.abs(along)
+        groups = np.sort(np.argpartition(-reach, size - 1, axis=1)[:, :size], axis=1)
+        positions = np.take_along_axis(along, groups, axis=1)
+        directions = np.einsum("lp,lpd->ld", positions, points[groups])
+    return groups, positions
 
 
 def first_box(fits: Fits, shape: tuple[int, ...]) -> tuple[Box, float]:

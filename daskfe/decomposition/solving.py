@@ -14,6 +14,7 @@ from daskfe.linalg.recording import Recording, is_worth_widening, recording_outl
 from daskfe.linalg.triplets import Triplets, triplets
 from daskfe.prepare import Prepared, preparation_outline, prepare
 from daskfe.prepare.steps import CentreFeatures
+from daskfe.prepare.survey import SAMPLED_VALUES, sampled_features
 
 
 def solve(
@@ -81,6 +82,8 @@ def _outline(labels: Labels, rank: int, options: SvdOptions, modes: bool, route:
         if route == "wide"
         else solver_outline(labels.samples, rank, solver, labels)
     )
+    if route != "gram":  # the sample that Krylov starts from, as it is transformed
+        outline += Outline(between=3 * 8 * labels.samples * sampled_features(labels, SAMPLED_VALUES))
     if route == "trial":
         outline += Outline((Stage("Gram matrix, if Krylov proves slow", 0, 2),), square, held=2 * square)
     outline += Outline((Stage("projection", int(route != "wide")),), held=3 * 8 * labels.features * rank)

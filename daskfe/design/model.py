@@ -14,7 +14,7 @@ from daskfe.errors import InputError
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_BATCH_CELLS = 2**20
+_BATCH_CELLS, _ABSORBED_CELLS = 2**20, 2**18
 _MOST_DENSE_LEVELS = 64  # up to here, one product with an orthonormal basis beats sums by level
 _MOST_FURTHER_LEVELS = 4000  # they are solved for together, in time that grows with their cube
 
@@ -96,6 +96,13 @@ class _Absorbed:
         self.leverage = 1 / counts[self.codes]
 
     def remove(self, values: Array) -> Array:
+        """A few columns at a time, because each step makes a copy."""
+        left, step = np.empty_like(values, float), max(_ABSORBED_CELLS // len(values), 8)
+        for start in range(0, values.shape[1], step):
+            left[:, start : start + step] = self._removed(values[:, start : start + step])
+        return left
+
+    def _removed(self, values: Array) -> Array:
         from scipy.linalg import cho_solve
 
         values = self._demean(values)

@@ -46,11 +46,12 @@ class Likeness:
         if probe is not None and len(probe):
             values = probe[
                 :: max(len(probe) // max(_PROBED_VALUES // len(model), _FEWEST_PROBED_FEATURES), 1)
-            ].T.astype(float)
+            ].T.astype(float, copy=False)
             residuals = model.residuals(values)
-            sizes = np.linalg.norm(residuals, axis=0)
-            varies = sizes > 1e-6 * np.linalg.norm(values, axis=0)
-            self.residuals = residuals[:, varies] / sizes[varies]
+            sizes, before = (np.sqrt(np.vecdot(each.T, each.T)) for each in (residuals, values))
+            varies = sizes > 1e-6 * before
+            self.residuals = residuals[:, varies]
+            self.residuals /= sizes[varies]
 
     def _left(self, *factors: Array) -> tuple[float, int]:
         """The mean share of variance, and the degrees of freedom, that further factors leave."""

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -70,6 +71,8 @@ class Budget:
         if self.limit - self.used < _TIGHT:
             with suppress(AttributeError, OSError, TypeError):  # other C libraries have no such call
                 ctypes.CDLL(None).malloc_trim(0)
+            if arrow := sys.modules.get("pyarrow"):
+                arrow.default_memory_pool().release_unused()
 
     @contextmanager
     def running(self, workspace: int) -> Iterator[None]:

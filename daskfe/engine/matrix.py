@@ -19,7 +19,7 @@ from daskfe.engine.labels import Labels
 from daskfe.engine.moments import SampleMoments, feature_moments
 from daskfe.engine.operations import Logarithm, Operation, SampleScaling, scale_features
 from daskfe.engine.passes import Pass
-from daskfe.engine.plan import Plan
+from daskfe.engine.plan import TILE_COPIES, Plan
 from daskfe.engine.reduction import Reduction, add, stacked, stacked_and_summed
 from daskfe.engine.scratch import Scratch
 
@@ -37,6 +37,7 @@ class PassOptions(TypedDict, total=False):
     title: str  # what the progress bar says
     dtype: DTypeLike  # of the tiles; float64 by default
     rows: int | None  # in a tile, if the budget allows. The default suits kernels bound by memory traffic
+    copies: int  # of a tile that the kernels make, if that is more than usual
 
 
 @dataclass
@@ -329,9 +330,11 @@ class Matrix:
     def reduce(self, *reductions: Reduction[Any], **options: Unpack[PassOptions]) -> list[Any]:
         """The results of several reductions, from one pass."""
         dtype = np.dtype(options.get("dtype", np.float64))
-        rows = options.get("rows") or max(_CACHED_TILE // (dtype.itemsize * self.samples), _FEWEST_ROWS)
+        row = dtype.itemsize * self.samples
+        rows = options.get("rows") or max(_CACHED_TILE // row, _FEWEST_ROWS)
         self.count_passes(1)
-        work = Pass(self._operations, reductions, dtype, rows)
+        room = self._plan.tile * TILE_COPIES // options.get("copies", TILE_COPIES)
+        work = Pass(self._operations, reductions, dtype, min(rows, max(room // row, 1)))
         return self._run(work, self._wanted_blocks(), options.get("title", "Reading"))
 
     def _run(self, work: Pass, blocks: list[tuple[Block, Array | None]], title: str) -> list[Any]:

@@ -12,7 +12,7 @@ from daskfe.engine.settings import INTERPRETER_BYTES, settings
 
 _BLOCK_SIZES = (64 * MB, 32 * MB, 16 * MB, 8 * MB, 4 * MB, 2 * MB, MB)
 _LARGEST_TILE = 16 * MB
-_TILE_COPIES = 4  # the tile as float64, its transforms, and the kernel's temporaries
+TILE_COPIES = 4  # the tile as float64, its transforms, and the kernel's temporaries
 _TASK_BYTES = 96 * MB
 _MOST_TASKS = 4096
 
@@ -90,7 +90,7 @@ class Plan:
     def workspace(self, partial: int = 0) -> int:
         """What a pass takes while it runs."""
         partial = max(partial, self.outline.partial)
-        running = self.reading + _TILE_COPIES * self.tile + 3 * partial + self.outline.per_task
+        running = self.reading + TILE_COPIES * self.tile + 3 * partial + self.outline.per_task
         return self.threads * running + math.ceil(math.log2(self.tasks)) * partial
 
     def narrowed(self, partial: int) -> Plan:

@@ -52,7 +52,7 @@ class LogNormalised(Step):
 
 
 def _sizes(logs: Array, reference: Array) -> Array:
-    ratios = np.ascontiguousarray(logs.T) - reference
+    ratios = np.subtract(logs.T, reference, order="C")
     ratios.sort(axis=1)
     counts, places = np.count_nonzero(~np.isnan(ratios), axis=1)[:, None], np.arange(len(reference))
     trimmed = (_TRIMMED * counts).astype(int)
@@ -105,6 +105,7 @@ def _fit(survey: Survey, rows: Array, kept: Array, prior: float, per: float) -> 
         features = np.sort(features[kept[features]])
         rows = np.maximum(survey.matrix.take(features), 0)
     logs, depths = np.log(rows + prior), np.log(np.maximum(survey.totals, prior))
+    del rows
     observed = ~np.isnan(logs)
     counts = observed.sum(axis=1)
     shares = (logs.sum(axis=1, where=observed) - observed @ depths) / counts
@@ -112,11 +113,13 @@ def _fit(survey: Survey, rows: Array, kept: Array, prior: float, per: float) -> 
     # A feature with many gaps is seen only where it is high.
     merit = np.where(counts >= np.median(counts), shares, -np.inf)
     chosen = merit >= min(enough, np.sort(merit)[-min(_FEWEST_REFERENCES, -(-len(merit) // 2))])
-    if np.count_nonzero(chosen) >= 2 * _FEWEST_REFERENCES:
+    features, logs, shares = features[chosen], logs[chosen], shares[chosen]
+    if len(features) >= 2 * _FEWEST_REFERENCES:
         # Features that change pull the ratios their way, despite the trimming. They vary most.
-        variances = np.nanvar(logs[chosen] - np.log(_sizes(logs[chosen], shares[chosen])), axis=1)
-        chosen[chosen] = variances <= np.quantile(variances, _STEADY)
+        variances = np.nanvar(logs - np.log(_sizes(logs, shares)), axis=1)
+        steady = variances <= np.quantile(variances, _STEADY)
+        features, logs, shares = features[steady], logs[steady], shares[steady]
     reference = np.full(len(kept), np.nan)
-    reference[features[chosen]] = shares[chosen]
-    sizes = _sizes(logs[chosen], shares[chosen])
+    reference[features] = shares
+    sizes = _sizes(logs, shares)
     return LogNormalised(reference, prior, per, np.where(np.isnan(sizes), np.exp(depths), sizes))

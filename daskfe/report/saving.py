@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from daskfe.engine import Budget
 from daskfe.errors import unknown
 from daskfe.io.gene_sets import GeneSetSource
 from daskfe.io.locations import Location, reaching
@@ -93,10 +94,12 @@ def write_outputs(
     drawn, more = charts.render(shown, folder / "figures", figures)
     notes = [*results.notes(result), *enrichment.notes, *more]
     storage.write_result(result, folder / storage.FOLDER)
+    Budget().tidy()
     tables = {name: table.make() for name, table in description.tables().items()}
     for name, table in (tables | enrichment.frames).items():
         write_tsv(table, folder / f"{name}.tsv")
 
+    Budget().tidy()
     passes = {name: layer.attrs.get("passes") for name, layer in layers.items()}
     record = provenance.jsonable({
         "analysis": result.attrs["analysis"],

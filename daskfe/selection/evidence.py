@@ -20,6 +20,7 @@ _MOST_DIRECTIONS = 40
 _FEW_DIRECTIONS = 4  # as published, the tests decide nothing, so they get little memory
 _FEATURES_FOR_A_DIRECTION = 25
 _LOADING_VALUES = 2**22
+_COPIES, _COPIES_WITH_GAPS = 8, 20  # of a tile
 _NORMAL_DOF = 1e6  # for the Cox test, whose statistic is normal
 _OVERALL_WEIGHT = 1 / 3  # beside the tests in each level
 
@@ -69,9 +70,10 @@ def gather_evidence(
     data: Prepared, design: Design, rows: Array, riders: Sequence[Reduction[Any]], published: bool = False
 ) -> tuple[Evidence, list[Any]]:
     """`rows` are the probe's. `riders` share the pass, and their results come back beside the evidence."""
+    copies = _COPIES_WITH_GAPS if data.survey.gaps.any() else _COPIES
     if design.risk is not None:
         kernel = stacked(partial(_cox_tile, design.overall, design.risk))
-        found, *others = data.observed.reduce(kernel, *riders, title="Tests")
+        found, *others = data.observed.reduce(kernel, *riders, title="Tests", copies=copies)
         return _cox_evidence(found), others
 
     limit = probe.undetected_value(rows[:, design.used])
@@ -85,7 +87,7 @@ def gather_evidence(
         name: fitter(each, *probe.residual_patterns(each, rows, 0)) for name, each in further.items() if each
     }
     reductions = [each.reduction for each in (*fitters, *plain.values())]
-    results = data.observed.reduce(*reductions, *riders, title="Tests")
+    results = data.observed.reduce(*reductions, *riders, title="Tests", copies=copies)
 
     first: Fit = results[0]
     sketch = (

@@ -54,10 +54,14 @@ def select_joint(layers: Mapping[str, xr.DataArray], options: Options) -> xr.Dat
     pooled = {name: summed_cells(Labels.of(x, options.feature_dim), options) for name, x in layers.items()}
     aligned, notes = align(pooled, options)
     results: dict[str, xr.Dataset] = {}
-    # A projection takes nothing from the other layers.
-    for together in [aligned] if options.decomposes else [{name: each} for name, each in aligned.items()]:
+    # A projection takes nothing from the other layers. The largest goes first, as it sets the least budget.
+    alone = [{name: aligned[name]} for name in sorted(aligned, key=lambda name: -aligned[name].array.size)]
+    for together in [aligned] if options.decomposes else alone:
         analysis = analyse(together, options)
         results |= {name: layer_result(analysis, name, notes[name]) for name in together}
+        del analysis
+    peak = max(each.attrs["planned_memory"] for each in results.values())
+    results = {name: results[name].assign_attrs(planned_memory=peak) for name in aligned}
     first = min(
         (each.attrs for each in results.values()), key=lambda attrs: attrs.get("check", {}).get("p", 0)
     )

@@ -20,7 +20,7 @@ _BELOW_DETECTION = 1.5  # standard deviations, for nine values in ten to be lost
 
 def probe_outline(labels: Labels, transform: str) -> Outline:
     values = labels.samples * sampled_features(labels, TRANSFORMS[transform].sampled_values)
-    return Outline(held=8 * values, between=8 * 4 * values)
+    return Outline(held=8 * values, between=8 * 5 * values)
 
 
 def observed_rows(data: Prepared) -> Array:
@@ -68,8 +68,8 @@ def residual_patterns(comparison: Comparison, rows: Array, count: int) -> tuple[
     """
     model = comparison.model
     residuals = model.residuals(comparison.per_unit(rows.T)).T
-    sizes = np.linalg.norm(residuals, axis=1, keepdims=True)
-    residuals = residuals / np.maximum(sizes, 1e-9 * sizes.max() + 1e-300)
+    sizes = np.sqrt(np.vecdot(residuals, residuals))[:, None]
+    residuals /= np.maximum(sizes, 1e-9 * sizes.max() + 1e-300)
     free, squares = 1 - model.leverage, np.einsum("ij,ij->j", residuals, residuals)
     noise = np.ones(len(free))
     if len(rows) >= _FEWEST_FOR_NOISE and squares.any():

@@ -33,7 +33,8 @@ def outliers(design: Design, rows: Array) -> Array:
     if len(rows) < _FEWEST_FEATURES or len(model) < _FEWEST_SAMPLES or model.residual_dof < 3:
         return flagged
     values, free = rows[:, design.used], 1 - model.leverage
-    squares = model.residuals(values.T) ** 2
+    squares = model.residuals(values.T)
+    squares **= 2
     own, means = squares.mean(axis=0), values.mean(axis=1)
     if not (varies := own > 1e-20 * means**2).any():
         return flagged
