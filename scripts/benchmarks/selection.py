@@ -171,6 +171,40 @@ def interfaces():
         )
 
 
+LIMMA = """
+suppressMessages(library(edgeR))
+given <- commandArgs(trailingOnly = TRUE)
+counts <- calcNormFactors(DGEList(read.delim(given[1], row.names = 1)))
+design <- model.matrix(~group, read.delim(given[2]))
+write.table(topTable(eBayes(lmFit(voom(counts, design), design)), 2, Inf), given[3])
+"""
+LIBRARIES = "import gc, os; gc.disable(); import xarray, dask.array, zarr, matplotlib.figure; os._exit(0)"
+
+
+def as_r(*words):
+    return lambda: subprocess.run(["Rscript", *words], check=True) and None
+
+
+def command():
+    x = np.rint(2 ** (2 + expression_like((20_000, 12)).compute() / 2)).astype(int)
+    x = x.assign_coords(gene=[f"g{i}" for i in range(len(x))], sample=[f"s{i}" for i in range(12)])
+    with tempfile.TemporaryDirectory() as folder:
+        counts, sheet, script, out = (Path(folder, name) for name in ("x.tsv", "s.tsv", "limma.R", "out"))
+        x.to_pandas().to_csv(counts, sep="\t")
+        x["group"].to_pandas().rename("group").to_csv(sheet, sep="\t")
+        script.write_text(LIMMA)
+        words = ("select", counts, "--samples", sheet, "--by", "group", "-o", out, "--overwrite", "--quiet")
+        runs = [
+            measure(as_process, "-m", "daskfe", *words, patience=12),
+            measure(as_process, "-c", LIBRARIES, patience=12),
+            measure(as_r, script, counts, sheet, Path(folder, "limma.txt"), patience=12),
+        ]
+    row = table(
+        "From a text file", "Command, with report", "Importing its libraries", "limma-voom, to a table"
+    )
+    row(f"{extent(x.shape)} counts", *(seconds(run.seconds) for run in runs))
+
+
 def grown(path, options):
     return lambda: daskfe.select(daskfe.open(path), "group", **options) and None
 
@@ -199,5 +233,5 @@ def growth():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["methods", "interfaces", "growth"]:
+    for part in sys.argv[1:] or ["methods", "interfaces", "command", "growth"]:
         globals()[part]()
