@@ -64,7 +64,7 @@ def pseudobulk(source: Any, dims: Sequence[str] | str, min_cells: int = 10, **re
     table = _shared_annotations(labels, group_of, dims, notes)
     dims = ["sample" if dim == "sample_" else dim for dim in dims]
     table = table.rename(columns={"sample_": "sample"}) if "sample" in dims else table
-    levels = {dim: _in_order(table[dim].unique()) for dim in dims}
+    levels = {dim: _in_order(np.asarray(table[dim].unique())) for dim in dims}
     design = folding.plan(table, dims=dims, levels=levels, duplicates=None, dtype=None, notes=[])
     places = design.arrange.columns
     numbers = np.where(places >= 0, cells[places], 0)

@@ -87,6 +87,12 @@ def _spell(value: object) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
+def series(values: Any, index: Any = None) -> pd.Series[Any]:
+    """Objects stay objects. As pandas' own text, each repeat of a label would come back as a new string."""
+    objects = isinstance(values, np.ndarray) and values.dtype == object
+    return pd.Series(values, index, dtype=object if objects else None, copy=False)
+
+
 def plain(column: pd.Series[Any]) -> NDArray[Any]:
     """A typed column as NumPy numbers or object strings."""
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -141,9 +147,9 @@ def labelled(
     data: Any, features: Any, samples: Any, *, notes: list[str], counts: bool = False
 ) -> xr.DataArray:
     """The array that a reader found, from the columns that describe its features and its samples."""
-    coords = {name: ("sample", plain(pd.Series(samples[name]))) for name in samples}
+    coords = {name: ("sample", plain(series(samples[name]))) for name in samples}
     for name in features:
-        coords[f"gene_{name}" if name in coords else name] = ("gene", plain(pd.Series(features[name])))
+        coords[f"gene_{name}" if name in coords else name] = ("gene", plain(series(features[name])))
     return assemble(
         data, coords, ("gene", "sample"), attrs={"notes": notes} | ({"counts": True} if counts else {})
     )
@@ -163,7 +169,7 @@ def pick(values: NDArray[Any], index: NDArray[Any]) -> NDArray[Any]:
 
 def distinct(labels: Any, kind: str, notes: list[str]) -> NDArray[Any]:
     """Number the repeats of a label, as in A, A#2, and say so."""
-    if pd.Index(labels).is_unique and not blank(labels).any():
+    if series(labels).is_unique and not blank(labels).any():
         return np.asarray(labels)
     labels = text(labels)
     if unnamed := int((labels == "").sum()):

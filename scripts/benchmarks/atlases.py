@@ -68,7 +68,7 @@ def our_sums(path):
 def scanpy_sums(path):
     import scanpy
 
-    return lambda: scanpy.get.aggregate(scanpy.read_h5ad(path), DIMS, "sum").layers["sum"]
+    return lambda: scanpy.get.aggregate(scanpy.io.read_h5ad(path), DIMS, "sum").layers["sum"]
 
 
 def our_components(path, memory=None):
@@ -86,7 +86,7 @@ def scanpy_components(path):
     import scanpy
 
     def work():
-        cells = scanpy.read_h5ad(path)
+        cells = scanpy.io.read_h5ad(path)
         scanpy.pp.normalize_total(cells, target_sum=1e4)
         scanpy.pp.log1p(cells)
         scanpy.pp.pca(cells, 30)

@@ -29,7 +29,7 @@ def peak_memory():
 def _timed(prepare, arguments, patience):
     work, best, spent = prepare(*arguments), np.inf, 0
     for done in range(1, 6):
-        started = time.perf_counter()
+        value, started = None, time.perf_counter()  # the last result should not count towards the peak
         value = work()
         seconds = time.perf_counter() - started
         best, spent = min(best, seconds), spent + seconds

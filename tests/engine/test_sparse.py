@@ -184,6 +184,11 @@ def test_sums_in_bytes_lose_nothing(dtype, odd):
     np.testing.assert_array_equal(kernels.group_sums(blocks, groups, (4, 30), compile=True), expected)
 
 
+def test_pseudobulk_puts_levels_in_natural_order(atlas):
+    atlas.obs["donor"] = np.resize(["d10", "d9", "d1"], len(atlas))
+    assert list(daskfe.pseudobulk(atlas, "donor")["donor"].values) == ["d1", "d9", "d10"]
+
+
 def test_pseudobulk_adds_entries_that_repeat(atlas):
     expected, x = daskfe.pseudobulk(atlas, "donor"), sparse.csr_matrix(atlas.X)
     atlas.X = sparse.csr_matrix((x.data.repeat(2), x.indices.repeat(2), 2 * x.indptr), x.shape)

@@ -124,6 +124,15 @@ def test_anndata_in_every_form(tmp_path, cramped, cells):
 
 
 @pytest.mark.filterwarnings("ignore")
+def test_text_with_gaps_and_repeats(tmp_path):
+    obs = pd.DataFrame({"note": pd.array(["été", None, "x"], "string"), "kind": pd.Categorical(["abc"] * 3)})
+    cells = anndata.AnnData(np.ones((3, 2)), obs.rename(index="c{}".format))
+    cells.write_h5ad(tmp_path / "x.h5ad", convert_strings_to_categoricals=False)
+    x = read(tmp_path / "x.h5ad")
+    assert list(x["note"].values) == ["été", "", "x"]
+    assert len(set(map(id, x["kind"].values))) == 1  # or a million cells would take a million strings
+
+
 def test_mudata(tmp_path, cells):
     mudata = pytest.importorskip("mudata")
     proteins = anndata.AnnData(np.ones((2, 1)), cells.obs[1:], pd.DataFrame(index=["CD4"]))

@@ -142,10 +142,16 @@ def extent(table: Any) -> tuple[int, int]:
 
 
 def _element(read: Callable[[Any], Any], name: str, node: Any, *, iospec: Any) -> Any:
-    """h5py decodes text twice as fast into NumPy's own strings."""
-    if iospec.encoding_type == "string-array" and hasattr(node, "asstr") and node.dtype.kind == "O":
-        return node.astype("T")[...].astype(object)
-    return read(node)
+    """h5py decodes text twice as fast into NumPy's own strings, and pandas need not convert them again."""
+    nullable = iospec.encoding_type == "nullable-string-array"
+    values = node["values"] if nullable else node
+    worded = nullable or iospec.encoding_type == "string-array"
+    if not (worded and hasattr(values, "asstr") and values.dtype.kind == "O" and values.ndim == 1):
+        return read(node)
+    labels = values.astype("T")[...].astype(object)
+    if nullable:
+        labels[node["mask"][...]] = None
+    return pd.Index(labels, object)
 
 
 def frame(node: Any, root: Any) -> pd.DataFrame:

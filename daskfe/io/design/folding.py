@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from daskfe.errors import InputError, some, unknown
 from daskfe.io.budget import MOST_CELLS, allowance, need
-from daskfe.io.labels import QUANTITY, blank, distinct, loose, pick, resolve, text
+from daskfe.io.labels import QUANTITY, blank, distinct, loose, pick, resolve, series, text
 
 MOST_DIMS = 8
 # Its labels, its index and its value in a few blocks.
@@ -131,7 +131,8 @@ def plan(
     if not levels:
         if duplicates:
             samples = _merged(samples, samples["sample"].to_numpy(), duplicates, groups, notes)
-        samples = samples.assign(sample=distinct(samples["sample"].to_numpy(), "sample", notes))
+        names = distinct(samples["sample"].to_numpy(), "sample", notes)
+        samples = samples.assign(sample=series(names, samples.index))
     if not dims:
         source = samples.index.to_numpy()
         coords = {name: (("sample",), samples[name].to_numpy()) for name in samples}

@@ -19,7 +19,7 @@ from daskfe.io.design import folding
 from daskfe.io.design.features import with_features
 from daskfe.io.design.joining import join
 from daskfe.io.design.sheets import Sheet
-from daskfe.io.labels import assemble, blank, coordinate_name, feature_dim, loose, plain, resolve
+from daskfe.io.labels import assemble, blank, coordinate_name, feature_dim, loose, plain, resolve, series
 from daskfe.io.request import Request
 from daskfe.io.spools import by_features
 
@@ -78,7 +78,9 @@ def tidy(x: xr.DataArray) -> xr.DataArray:
     for name, coord in x.coords.items():
         values = coord.values
         if values.dtype.kind not in "biufmM":
-            values = plain(pd.Series(values.ravel()).infer_objects()).reshape(values.shape)
+            column = series(values.ravel())
+            worded = pd.api.types.infer_dtype(column, skipna=False) == "string"
+            values = plain(column if worded else column.infer_objects()).reshape(values.shape)
         unsafe = name not in x.dims and re.search(r"[/\\]|^\.|^expression$", str(name))
         coords[coordinate_name(name, x.coords) if unsafe else name] = xr.Variable(
             coord.dims, values, _json(coord.attrs)
@@ -119,7 +121,7 @@ def shaped(x: xr.DataArray, shape: Shape) -> xr.DataArray:
     names = dict.fromkeys(
         [*others, *(str(name) for name, coord in x.coords.items() if dim not in coord.dims)]
     )
-    spread = {name: _spread(x[name].variable, sizes) for name in names}
+    spread = {name: series(_spread(x[name].variable, sizes)) for name in names}
     samples = pd.DataFrame(spread)
     levels = {} if others == ["sample"] else {name: x[name].values for name in others}
     if levels and "sample" in samples:
