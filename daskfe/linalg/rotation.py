@@ -28,11 +28,12 @@ def sparse_rotation(vectors: Array, steps: int = _MOST_STEPS) -> Array:
     # The steps magnify small differences, so those that the order of a sum leaves are rounded away.
     standard, identity = (np.round(vectors * np.sqrt(size) / _GRID) * _GRID).astype(np.float32), np.eye(count)
     rotation, angles = identity, np.zeros_like(identity)
+    factors, slopes = np.empty((2, size, count), np.float32)  # new memory in each step would double its time
     for _ in range(steps if count > 1 else 0):
-        factors = standard @ rotation.astype(np.float32)
-        slopes = np.tanh(factors)
+        np.tanh(np.matmul(standard, rotation.astype(np.float32), out=factors), out=slopes)
         pull = (slopes.T @ factors).astype(float) / size
-        curvature = ((1 - slopes * slopes).T @ (factors * factors)) / size - pull.diagonal()[:, None]
+        bends = np.subtract(1, np.square(slopes, out=slopes), out=slopes)
+        curvature = (bends.T @ np.square(factors, out=factors)) / size - pull.diagonal()[:, None]
         newton = np.arctan((pull - pull.T) / (np.maximum(curvature + curvature.T, 0) + _DAMPING))
         if np.linalg.norm(newton, axis=0).max() < _SETTLED:
             break

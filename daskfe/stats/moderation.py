@@ -40,7 +40,9 @@ def moderate(variances: Array, dof: Array, means: Array) -> tuple[Array, float]:
 
 def trend(x: Array, y: Array, at: Array) -> Array:
     bins = min(_MOST_BINS, max(len(x) // _FEWEST_IN_A_BIN, 1))
-    order, starts = np.argsort(x, kind="stable"), np.arange(bins) * len(x) // bins
+    order, starts = np.argsort(x), np.arange(bins) * len(x) // bins
+    if (x[order[starts[1:]]] == x[order[starts[1:] - 1]]).any():  # only then does the slower sort matter
+        order = np.argsort(x, kind="stable")
     counts = np.diff(starts, append=len(x))
     xs, ys = (np.add.reduceat(each[order], starts) / counts for each in (x, y))
     return np.interp(at, xs, ys)

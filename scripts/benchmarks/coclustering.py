@@ -250,9 +250,9 @@ def regulons(*_):
 
 
 def pbmc_matrix():
-    """The file that scanpy ships, found without importing scanpy."""
-    folder = Path(importlib.util.find_spec("scanpy").origin).parent
-    return daskfe.read(folder / "datasets" / "10x_pbmc68k_reduced.h5ad").compute()
+    from scanpy.datasets import pbmc68k_reduced
+
+    return daskfe.read(pbmc68k_reduced()).compute()
 
 
 def timed(data, components):
