@@ -39,5 +39,5 @@ def sparse_rotation(vectors: Array, steps: int = _MOST_STEPS) -> Array:
             break
         angles = newton + _MOMENTUM * angles if np.vdot(newton, angles) > 0 else newton
         rotation = rotation @ (2 * np.linalg.inv(identity - angles / 2) - identity)  # Cayley's transform
-    factors = vectors @ rotation
-    return rotation * np.where(np.einsum("ij,ij,ij->j", factors, factors, factors) < 0, -1, 1)
+    turned = vectors @ rotation
+    return rotation * np.where(np.einsum("ij,ij,ij->j", turned, turned, turned) < 0, -1, 1)
