@@ -1,6 +1,7 @@
 """What every command does around its own work: resources, cluster, input, output and messages."""
 
 import hashlib
+import os
 import shlex
 import shutil
 import sys
@@ -39,6 +40,8 @@ class Job:
             for names in (READING, RESOURCES, CLUSTER, REPORTING)
         )
         self.inputs: list[str] = []
+        if "memory" in self.resources:  # Arrow's own allocator is a little faster, and keeps 15 MB more
+            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
     def say(self, *lines: str) -> None:
         if not self.quiet:
