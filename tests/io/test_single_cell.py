@@ -123,7 +123,6 @@ def test_anndata_in_every_form(tmp_path, cramped, cells):
     backed.file.close()
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_text_with_gaps_and_repeats(tmp_path):
     obs = pd.DataFrame({"note": pd.array(["été", None, "x"], "string"), "kind": pd.Categorical(["abc"] * 3)})
     cells = anndata.AnnData(np.ones((3, 2)), obs.rename(index="c{}".format))
@@ -133,6 +132,7 @@ def test_text_with_gaps_and_repeats(tmp_path):
     assert len(set(map(id, x["kind"].values))) == 1  # or a million cells would take a million strings
 
 
+@pytest.mark.filterwarnings("ignore")
 def test_mudata(tmp_path, cells):
     mudata = pytest.importorskip("mudata")
     proteins = anndata.AnnData(np.ones((2, 1)), cells.obs[1:], pd.DataFrame(index=["CD4"]))
