@@ -2,6 +2,7 @@
 
 import multiprocessing
 import re
+import subprocess
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -48,6 +49,11 @@ def measure(prepare, *arguments, patience=4):
         return pool.submit(_timed, prepare, arguments, patience).result()
 
 
+def as_process(*words):
+    """For `measure`: a whole program."""
+    return lambda: subprocess.run(list(map(str, words)), check=True) and None
+
+
 def expression_like(shape, dtype="f8", seed=0):
     """Lazy: 50 components that fall as k^-0.7, unit noise, and a gamma-distributed mean for each feature."""
     samples = int(np.prod(shape[1:]))
@@ -64,6 +70,10 @@ def expression_like(shape, dtype="f8", seed=0):
     x = xr.DataArray(da.map_blocks(block, chunks=chunks, dtype=dtype), dims=DIMS[: len(shape)])
     group = np.where(patterns[1].reshape(shape[1], -1).mean(axis=1) > 0, "case", "control").astype(object)
     return x.assign_coords(sample=np.arange(shape[1]), group=("sample", group))
+
+
+def counts_like(shape, seed=0):
+    return np.rint(2 ** (2 + expression_like(shape, seed=seed) / 2))
 
 
 def vector_error(found, expected):

@@ -1,13 +1,11 @@
 """Every method, on a small and a large store, through Python, the command and worker processes."""
 
-import subprocess
 import sys
 import tempfile
 import timeit
 from pathlib import Path
 
-import numpy as np
-from harness import expression_like, extent, measure, seconds, table
+from harness import as_process, counts_like, extent, measure, seconds, table
 
 import daskfe
 
@@ -36,15 +34,14 @@ def in_python(name, path):
 
 def as_command(name, path):
     words = [*WORK[name][2].split(), path, "-o", path.with_suffix(".out"), "--overwrite", "--quiet"]
-    return lambda: subprocess.run([sys.executable, "-m", "daskfe", *words], check=True) and None
+    return as_process(sys.executable, "-m", "daskfe", *words)
 
 
 def main(names):
     times = {name: [] for name in names}
     for shape in SHAPES:
         with tempfile.TemporaryDirectory() as folder:
-            counts = np.rint(2 ** (2 + expression_like(shape, seed=5) / 2))
-            daskfe.ingest(counts, path := Path(folder, "counts.zarr"))
+            daskfe.ingest(counts_like(shape, seed=5), path := Path(folder, "counts.zarr"))
             for name, own in times.items():
                 own += [measure(each, name, path, patience=1).seconds for each in (in_python, as_command)]
             with daskfe.resources(workers=2), daskfe.cluster(processes=True):

@@ -1,7 +1,6 @@
 """The HOSVD, shuffle nulls, each interface to `select`, and growth."""
 
 import os
-import subprocess
 import sys
 import tempfile
 import timeit
@@ -9,7 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from harness import expression_like, extent, measure, megabytes, seconds, table, vector_error
+from harness import (
+    as_process,
+    counts_like,
+    expression_like,
+    extent,
+    measure,
+    megabytes,
+    seconds,
+    table,
+    vector_error,
+)
 from scipy.linalg import eigh
 from scipy.sparse.linalg import aslinearoperator, svds
 from scipy.stats import zscore
@@ -136,10 +145,6 @@ def through(interface, path):
     return lambda: int(daskfe.select(daskfe.open(path), "group")["selected"].sum())
 
 
-def as_process(*words):
-    return lambda: subprocess.run([sys.executable, *map(str, words)], check=True) and None
-
-
 def interfaces():
     row = table(
         "`select` from a store",
@@ -160,8 +165,8 @@ def interfaces():
             with daskfe.resources(workers=2), daskfe.cluster(processes=True):
                 cluster = min(timeit.repeat(through("python", path), number=1, repeat=2))
             words = ("select", path, "--by", "group", "-o", Path(folder, "out"), "--overwrite", "--quiet")
-            command = measure(as_process, "-m", "daskfe", *words).seconds
-            whole = measure(as_process, "-c", f"{SCRIPT}\nselect({str(path)!r})").seconds
+            command = measure(as_process, sys.executable, "-m", "daskfe", *words).seconds
+            whole = measure(as_process, sys.executable, "-c", f"{SCRIPT}\nselect({str(path)!r})").seconds
         row(
             extent(shape),
             *(f"{seconds(each)} ({script / each:.2g}x)" for each in (python, accessor, cluster)),
@@ -181,12 +186,8 @@ write.table(topTable(eBayes(lmFit(voom(counts, design), design)), 2, Inf), given
 LIBRARIES = "import gc, os; gc.disable(); import xarray, dask.array, zarr, matplotlib.figure; os._exit(0)"
 
 
-def as_r(*words):
-    return lambda: subprocess.run(["Rscript", *words], check=True) and None
-
-
 def command():
-    x = np.rint(2 ** (2 + expression_like((20_000, 12)).compute() / 2)).astype(int)
+    x = counts_like((20_000, 12)).compute().astype(int)
     x = x.assign_coords(gene=[f"g{i}" for i in range(len(x))], sample=[f"s{i}" for i in range(12)])
     with tempfile.TemporaryDirectory() as folder:
         counts, sheet, script, out = (Path(folder, name) for name in ("x.tsv", "s.tsv", "limma.R", "out"))
@@ -195,9 +196,9 @@ def command():
         script.write_text(LIMMA)
         words = ("select", counts, "--samples", sheet, "--by", "group", "-o", out, "--overwrite", "--quiet")
         runs = [
-            measure(as_process, "-m", "daskfe", *words, patience=12),
-            measure(as_process, "-c", LIBRARIES, patience=12),
-            measure(as_r, script, counts, sheet, Path(folder, "limma.txt"), patience=12),
+            measure(as_process, sys.executable, "-m", "daskfe", *words, patience=12),
+            measure(as_process, sys.executable, "-c", LIBRARIES, patience=12),
+            measure(as_process, "Rscript", script, counts, sheet, Path(folder, "limma.txt"), patience=12),
         ]
     row = table(
         "From a text file", "Command, with report", "Importing its libraries", "limma-voom, to a table"
